@@ -11,10 +11,10 @@ from filelock import FileLock
 
 from micbench.cli import micbench
 from micbench.lab import run_experiment
-from micbench.lab.benches import Embedded
-from micbench.rig.bench_reader import read_generator
-from micbench.rig.guard import lock_name
-from micbench.rig.watchdog import lock_path
+from micbench.rig.config.bench_reader import read_generator
+from micbench.rig.safety.guard import lock_name
+from micbench.rig.safety.watchdog import lock_path
+from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.sim.phones import built_in_phones
 from tests.truth import against_truth

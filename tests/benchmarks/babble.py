@@ -13,16 +13,16 @@ from pathlib import Path
 import click
 import numpy as np
 
-from micbench.analysis.scores import stoi
-from micbench.analysis.words import WordCounts, count_words, recovered_interval
 from micbench.signals.audio import Audio
-from micbench.speech.babble import KINDS, Babbler, babble
-from micbench.speech.converter import Converter
+from micbench.speech.babble.babbler import KINDS, Babbler, babble
+from micbench.speech.babble.converter import Converter
+from micbench.speech.babble.vocoder import analyse
 from micbench.speech.corpus import RATE_HZ, Speaker, Utterance, open_corpus
 from micbench.speech.encoder import enrol
 from micbench.speech.masks import with_noise
 from micbench.speech.recognisers import Recogniser
-from micbench.speech.vocoder import analyse
+from micbench.speech.scoring.scores import stoi
+from micbench.speech.scoring.words import WordCounts, count_words, recovered_interval
 
 ENROLMENT_S = 30
 PAPER_STOI = {-5: 0.53, -3: 0.58, 0: 0.65, 5: 0.77, 10: 0.86}
@@ -183,7 +183,7 @@ def voice_part(targets, teacher, **_):
     if teacher:
         import torch
 
-        from micbench.training.teacher import Teacher
+        from micbench.speech.training.teacher import Teacher
 
         net = Teacher(teacher).requires_grad_(False)
         embed["Resemblyzer cosine"] = lambda audio: (

@@ -8,10 +8,10 @@ import click
 import soundfile
 
 from micbench.lab import import_recordings, write_stimulus
-from micbench.sim.emitter import Emitter
 from micbench.sim.phones import random_phones
+from micbench.sim.physics.emitter import Emitter
 from micbench.sim.truth import true_row
-from tests.lab.audio_files import save
+from tests.signals.audio_files import save
 from tests.sim.full_rate import record
 from tests.truth import against_truth
 

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import expit
 
 from micbench.analysis.levels import heard
-from micbench.analysis.scores import stoi
 from micbench.lab import Run
-from micbench.report.listening_page import encoded, loudness_lufs
-from tests.listening.listeners import alone, decoded, key_of, sheet, summary_of, takes_of
+from micbench.speech.listening.page import encoded, loudness_lufs
+from micbench.speech.scoring.scores import stoi
+from tests.speech.listening.listeners import alone, decoded, key_of, sheet, summary_of, takes_of
 
 STUDIES = 200
 

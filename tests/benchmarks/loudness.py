@@ -8,12 +8,12 @@ import click
 import pandas as pd
 
 from micbench.lab import open_bench, speech
-from micbench.lab.benches import Embedded
+from micbench.runner.benches import Embedded
 from micbench.signals.acoustics import power_difference_db
 from micbench.sim.bench import SimBench
-from micbench.sim.sound_level import calibration_error_db
+from micbench.sim.physics.sound_level import calibration_error_db
 from tests.benches import phone
-from tests.lab.test_loudness import true_level_db_spl
+from tests.speech.trials.test_loudness import true_level_db_spl
 
 SOUND_S = 4
 # The loudspeaker by the phones, as in `real-world`; and beside the emitter, near the background.

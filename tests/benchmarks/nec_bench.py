@@ -12,10 +12,10 @@ from pathlib import Path
 import click
 
 from micbench.lab import Simulator, run_experiment, speech
-from micbench.lab.benches import Embedded
-from micbench.lab.live import live_session
+from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.sim.phones import built_in_phones
+from micbench.speech.nec.live_bench import live_session
 
 PARTS = ("cancel", "baselines", "table4", "live")
 MOTO_Z4 = replace(built_in_phones()[0], offset_m=0.0, agc=False)  # The phone of the paper's user study.

@@ -12,16 +12,16 @@ import click
 import numpy as np
 import pandas as pd
 
-from micbench.analysis.protection import median_interval
-from micbench.analysis.scores import sdr_db
-from micbench.lab.timing import stage_times_ms
 from micbench.signals.audio import Audio
 from micbench.speech.corpus import open_corpus
 from micbench.speech.encoder import enrol
-from micbench.speech.scramble import recover
-from micbench.speech.selector import Selector
-from micbench.speech.shadows import shadow
+from micbench.speech.nec.scramble import recover
+from micbench.speech.nec.selector import Selector
+from micbench.speech.nec.shadows import shadow
+from micbench.speech.nec.timing import stage_times_ms
+from micbench.speech.scoring.scores import sdr_db
 from micbench.speech.spectra import HOP
+from micbench.speech.trials.protection import median_interval
 
 
 def recorded(mix, references, strategy):

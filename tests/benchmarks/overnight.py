@@ -12,8 +12,8 @@ import numpy as np
 
 from micbench.lab import Probe, Simulator, analyze_run, levels, open_bench, run_experiment
 from tests.benches import MICBENCH, serve
-from tests.lab.resume_checks import DEMO, kill_and_resume, result_tables
 from tests.rig.safety_checks import ENDINGS, seconds_until_off
+from tests.runner.resume_checks import DEMO, kill_and_resume, result_tables
 from tests.truth import against_truth, assert_rows_right
 
 

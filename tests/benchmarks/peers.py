@@ -21,7 +21,7 @@ from micbench.sim.phones import built_in_phones
 from tests.benchmarks import sdr, sweep, upload
 from tests.benchmarks.rows import HEADINGS, Row, table_head
 from tests.benchmarks.timing import process_cost
-from tests.lab.audio_files import save
+from tests.signals.audio_files import save
 from tests.sim.full_rate import record
 from tests.truth import DISTANCE_TOLERANCE, against_truth
 

@@ -7,8 +7,8 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from micbench.sim.android import AndroidEmulator
 from micbench.sim.clock import VirtualClock
+from micbench.sim.emulators.android import AndroidEmulator
 from micbench_devices import AndroidPhone
 from tests.devices.handsets import counting_handset
 

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import click
 
-from micbench.analysis.baseline import pooled
-from micbench.analysis.comparison import FAIL, MARGINAL, compare
-from micbench.lab.profiles import profiles
+from micbench.regression.baseline import pooled
+from micbench.regression.comparison import FAIL, MARGINAL, compare
+from micbench.regression.profiles import profiles
 from micbench.sim.phones import random_phones
 from tests.testing.benches import shifted, suite_run, weakened
 

@@ -4,13 +4,13 @@ import time
 
 import numpy as np
 
-from micbench.sim.acoustics import ROOMS
 from micbench.sim.clock import VirtualClock
-from micbench.sim.emitter import Emitter
 from micbench.sim.phones import built_in_phones
+from micbench.sim.physics.acoustics import ROOMS
+from micbench.sim.physics.emitter import Emitter
+from micbench.sim.physics.recording import handset
+from micbench.sim.physics.room import Room
 from micbench.sim.ports import Drive
-from micbench.sim.recording import handset
-from micbench.sim.room import Room
 
 STEP_S = 0.03
 TAKES = [(0.3, 200), *((distance_m, 64) for distance_m in (0.3, 0.5, 0.8, 1.2, 2, 3, 4))]

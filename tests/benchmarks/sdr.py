@@ -9,9 +9,9 @@ import mir_eval
 import numpy as np
 import pystoi
 
-from micbench.analysis.scores import sdr_db, stoi
 from micbench.signals.audio import Audio
 from micbench.speech.corpus import open_corpus
+from micbench.speech.scoring.scores import sdr_db, stoi
 from tests.benchmarks.rows import Row
 
 

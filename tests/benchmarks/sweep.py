@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from micbench.analysis.smoothing import smooth
+from micbench.carriers.smoothing import smooth
 from micbench.lab import Probe, Simulator, Sweep, levels, open_bench
-from micbench.lab.benches import Embedded
+from micbench.runner.benches import Embedded
 from tests.benches import serve
 from tests.benchmarks import pymeasure_sweep
 from tests.benchmarks.rows import Row, markdown, table_head

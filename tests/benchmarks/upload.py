@@ -7,7 +7,7 @@ import numpy as np
 from pymeasure.instruments.agilent import Agilent33500
 
 from micbench.sim.clock import VirtualClock
-from micbench.sim.generator import GeneratorEmulator
+from micbench.sim.emulators.generator import GeneratorEmulator
 from micbench_instruments import Keysight33500B
 from tests.benchmarks.rows import Row
 

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from micbench.cli import micbench
-from micbench.rig import inventory
-from micbench.rig.bench_file import Bench
-from micbench.rig.bench_reader import _section_of, read_bench
-from micbench.rig.inventory import Inventory, Listing
-from micbench.rig.template import fill_template
+from micbench.rig.config.bench_file import Bench
+from micbench.rig.config.bench_reader import _section_of, read_bench
+from micbench.rig.config.template import fill_template
+from micbench.rig.drivers import inventory
+from micbench.rig.drivers.inventory import Inventory, Listing
 from micbench_instruments import CardInfo, list_sound_cards
 
 SECTIONS = {name: _section_of(field.annotation) for name, field in Bench.model_fields.items()}

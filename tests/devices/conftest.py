@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from micbench.sim.android import AndroidEmulator
 from micbench.sim.clock import VirtualClock
+from micbench.sim.emulators.android import AndroidEmulator
 from micbench_devices import AndroidPhone
 from micbench_devices.browser import BrowserHub
 from tests.devices.handsets import counting_handset

@@ -8,7 +8,7 @@ import pytest
 from adb_shell import constants as adb
 from adb_shell.adb_message import AdbMessage
 
-from micbench.sim.adbd import HEADER
+from micbench.sim.emulators.adbd import HEADER
 from micbench_devices.adb.key import load_key
 
 HELLO = AdbMessage(adb.CNXN, adb.VERSION, adb.MAX_ADB_DATA, b"host::\0")

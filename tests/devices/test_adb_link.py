@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from micbench.sim.android import AndroidEmulator
-from micbench.sim.server import LoopbackServer
+from micbench.sim.emulators.android import AndroidEmulator
+from micbench.sim.emulators.server import LoopbackServer
 from micbench_devices import AndroidPhone, Timeouts
 from micbench_devices.adb.direct import DirectLink
 from micbench_devices.adb.key import load_key
@@ -129,7 +129,7 @@ def test_a_malformed_address_is_named(address, key_path):
 def test_a_trusted_key_signs_in_without_a_new_dialog(phone, emulator, monkeypatch):
     phone.connect()
     phone.close()
-    monkeypatch.delattr("micbench.sim.adbd.parse_public_key")
+    monkeypatch.delattr("micbench.sim.emulators.adbd.parse_public_key")
     assert phone.connect().model == "Moto Z4"
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from micbench.sim.server import LoopbackServer
+from micbench.sim.emulators.server import LoopbackServer
 from micbench_devices import AndroidPhone
 from tests.devices.handsets import fails
 from tests.needs import need

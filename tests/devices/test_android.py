@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from micbench.sim.android import AndroidEmulator
-from micbench.sim.android_shell import INSTALLED_APK
 from micbench.sim.clock import RealClock
+from micbench.sim.emulators.android import AndroidEmulator
+from micbench.sim.emulators.android_shell import INSTALLED_APK
 from micbench_devices import AndroidPhone, Timeouts
 from micbench_devices.android import app
 from micbench_devices.deadline import Deadline
@@ -187,7 +187,7 @@ def test_32_phones_share_one_new_key_and_leave_no_thread_behind(clock, tmp_path)
 
 
 def test_on_the_real_clock_audio_flows_during_the_take(key_path, monkeypatch):
-    monkeypatch.setattr("micbench.sim.android_app.STREAM_PERIOD_S", 0.01)
+    monkeypatch.setattr("micbench.sim.emulators.android_app.STREAM_PERIOD_S", 0.01)
     clock = RealClock()
     emulator = AndroidEmulator(clock, counting_handset(clock))
     with contextlib.closing(emulator), AndroidPhone(f"127.0.0.1:{emulator.port}", key_path=key_path) as phone:

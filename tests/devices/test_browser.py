@@ -13,7 +13,7 @@ import pytest
 from cryptography import x509
 from cryptography.x509.verification import PolicyBuilder, Store
 
-from micbench.sim.browser import BrowserEmulator
+from micbench.sim.emulators.browser import BrowserEmulator
 from micbench_devices import Timeouts
 from micbench_devices.browser import BrowserHub, certificate, qr_text
 from micbench_devices.deadline import Deadline

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from micbench.sim.adbd import ProtocolError, parse_public_key
-from micbench.sim.adbd_sync import SyncService
+from micbench.sim.emulators.adbd import ProtocolError, parse_public_key
+from micbench.sim.emulators.adbd_sync import SyncService
 from micbench_devices import PhoneError
 from micbench_devices.adb.direct import read_packet
 from micbench_devices.adb.link import Link

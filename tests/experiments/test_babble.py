@@ -10,24 +10,14 @@ import pandas as pd
 import pytest
 import soundfile
 
-from micbench.analysis import take_scores
-from micbench.lab import (
-    Audio,
-    InputError,
-    Rig,
-    Run,
-    extras,
-    ideal,
-    open_bench,
-    resume_run,
-    run_experiment,
-    speech,
-)
-from micbench.lab.benches import Embedded, Simulator
+from micbench.lab import Audio, InputError, Rig, Run, open_bench, resume_run, run_experiment, speech
 from micbench.report.report import Report
-from micbench.sim import acoustics
+from micbench.runner.benches import Embedded, Simulator
 from micbench.sim.bench import SimBench
-from micbench.speech.babble import Babbler
+from micbench.sim.physics import acoustics
+from micbench.speech.babble.babbler import Babbler
+from micbench.speech.scoring import take_scores
+from micbench.speech.trials import extras, ideal
 from tests.benches import command, phone
 from tests.needs import need
 
@@ -62,7 +52,7 @@ def babblers(monkeypatch):
         asked.append(SimpleNamespace(references=references, kind=kind, **details))
         return STRANGERS
 
-    monkeypatch.setattr("micbench.lab.noises.Babbler", babbler)
+    monkeypatch.setattr("micbench.speech.trials.noises.Babbler", babbler)
     return asked
 
 
@@ -98,7 +88,7 @@ def no_plots(monkeypatch):
     """Drawing takes longer than all the rest."""
     for name in ("plot_lines", "plot_bars"):
         monkeypatch.setattr(speech, name, lambda *_, **__: None)
-    monkeypatch.setattr("micbench.report.masking.plot_bars", lambda *_, **__: None)
+    monkeypatch.setattr("micbench.speech.trials.masking_report.plot_bars", lambda *_, **__: None)
 
 
 def on_bench(name, folder, options, phones=None, **bench):
@@ -194,7 +184,8 @@ def test_attackers_train_once_and_on_nothing_that_is_tested(
     learner = SimpleNamespace(transcribe=lambda audio: SAID, separate=lambda mixed, mask: mixed)
     for name, lessons in (("recogniser.fine_tune", tuned), ("masks.train_mask_attacker", masks)):
         monkeypatch.setattr(
-            f"micbench.training.attack_{name}", lambda new, *_, to=lessons, **__: to.append(new) or learner
+            f"micbench.speech.training.attack_{name}",
+            lambda new, *_, to=lessons, **__: to.append(new) or learner,
         )
     options = {"attacks": "tuned,tuned-in-noise,ibm,irm", "recognisers": "wav2vec2", "speakers": "john"}
     run_experiment("attackers", out=tmp_path, options=small | options)
@@ -282,7 +273,7 @@ def test_a_level_just_over_the_meters_range_is_set_in_a_quieter_room(tmp_path, m
 
 def test_each_mixture_has_babble_of_its_own_which_follows_from_the_seed(monkeypatch):
     monkeypatch.setattr(
-        "micbench.speech.babble.babble", lambda seconds, _, kind, seed: STRANGERS.make(seconds, seed)
+        "micbench.speech.babble.babbler.babble", lambda seconds, _, kind, seed: STRANGERS.make(seconds, seed)
     )
     first, second = speech.open_corpus().mixtures(2, max_s=1.2)
     noise = speech.baseband(first, "generic", 1)

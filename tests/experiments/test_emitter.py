@@ -5,8 +5,8 @@ import math
 import pytest
 
 from micbench.lab import HardwareError, InputError, run_experiment
-from micbench.lab.benches import Embedded
-from micbench.rig.emitter_curve import read_emitter_curve
+from micbench.rig.config.emitter_curve import read_emitter_curve
+from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from tests.benches import phone, settings_with
 

@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from micbench.lab import InputError, Run, run_experiment, scene
-from micbench.lab.benches import Embedded
-from micbench.lab.experiments import find_experiment
+from micbench.lab import InputError, Run, run_experiment
+from micbench.runner.benches import Embedded
+from micbench.runner.experiments import find_experiment
 from micbench.sim.bench import SimBench
 from micbench.speech.corpus import Corpus, open_corpus
+from micbench.speech.trials import scene
 from tests.benches import command, phone
 
 
@@ -87,9 +88,9 @@ def test_only_overshadow_and_the_key_spare_the_other_talker(tmp_path, perfect_se
 
 
 def test_words_are_counted_where_there_are_any_and_a_phone_beside_the_beam_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("micbench.lab.extras.find_spec", lambda name: True)
+    monkeypatch.setattr("micbench.speech.trials.extras.find_spec", lambda name: True)
     deaf = SimpleNamespace(transcribe_all=lambda clips: [""] * len(clips))
-    for module in ("lab.scene", "analysis.take_scores"):
+    for module in ("speech.trials.scene", "speech.scoring.take_scores"):
         monkeypatch.setattr(f"micbench.{module}.load_recogniser", lambda name: deaf)
     phones, options = [phone("Moto Z4", offset_m=0.11)], {"mixtures": 1, "shadows": "white,white"}
     with pytest.raises(InputError, match="no words to count"):  # They are cut short.
@@ -131,7 +132,7 @@ def test_a_refused_computed_run_leaves_nothing(tmp_path):
 
 
 def test_timing_names_the_extra_that_its_empty_rows_need(tmp_path, monkeypatch):
-    monkeypatch.setattr("micbench.lab.timing.find_spec", lambda name: None)
+    monkeypatch.setattr("micbench.speech.nec.timing.find_spec", lambda name: None)
     table = run_experiment("timing", out=tmp_path, options={"repeats": 1}).tables["timing"]
     assert table.rows.here_ms.isna().tolist() == [False] * 4 + [True] * 2
     assert "train extra" in table.notes[-1]

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from micbench.lab import Report, run_experiment
-from micbench.lab.benches import Embedded
+from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
-from micbench.sim.emitter import Emitter
+from micbench.sim.physics.emitter import Emitter
 from tests.benches import phone
 
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from micbench.lab import Run, Simulator, run_experiment
-from micbench.lab.benches import Embedded
+from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
-from micbench.sim.emitter import Emitter
 from micbench.sim.phones import compressing
+from micbench.sim.physics.emitter import Emitter
 from micbench.sim.truth import true_row
 from tests.benches import command, pair, phone, table3
 from tests.truth import against_truth, assert_carriers_right, assert_rows_right

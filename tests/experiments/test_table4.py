@@ -3,7 +3,7 @@ import pytest
 
 from micbench.errors import InputError
 from micbench.lab import Rig, Run, resume_run, run_experiment, speech
-from micbench.lab.benches import Embedded, Simulator
+from micbench.runner.benches import Embedded, Simulator
 from micbench.signals.audio import write_wav
 from micbench.sim.bench import SimBench
 from tests.benches import command, phone, settings_with

@@ -4,9 +4,9 @@ import os
 import pytest
 
 from micbench.sim.clock import VirtualClock
-from micbench.sim.generator import GeneratorEmulator
+from micbench.sim.emulators.generator import GeneratorEmulator
+from micbench.sim.emulators.server import LoopbackServer
 from micbench.sim.ports import Drive
-from micbench.sim.server import LoopbackServer
 from micbench_instruments import Keysight33500B
 from tests.instruments.wires import pty_to, visa
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from micbench.sim.clock import RealClock, VirtualClock
-from micbench.sim.meter import MeterEmulator
+from micbench.sim.emulators.meter import MeterEmulator
 from micbench_instruments import Dt8852, InstrumentError, LinkError, Reading, SettingError, energy_mean_db
 from micbench_instruments.dt8852 import StreamParser
 from tests.instruments.wires import quick, url

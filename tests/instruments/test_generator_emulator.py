@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from micbench.sim import scpi
-from micbench.sim.faults import Faults
-from micbench.sim.generator_channel import SETTINGS
-from micbench.sim.generator_commands import COMMANDS, Generator
+from micbench.sim.emulators import scpi
+from micbench.sim.emulators.faults import Faults
+from micbench.sim.emulators.generator_channel import SETTINGS
+from micbench.sim.emulators.generator_commands import COMMANDS, Generator
 from tests.instruments.wires import Wire, quick, visa
 from tests.needs import need
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from micbench.sim.clock import RealClock, VirtualClock
-from micbench.sim.grbl import GrblEmulator
+from micbench.sim.emulators.grbl import GrblEmulator
 from micbench_instruments import Grbl, InstrumentError, LinkError, SettingError, grbl
 from tests.instruments.wires import Wire, quick, url
 

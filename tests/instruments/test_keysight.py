@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from micbench.sim.clock import RealClock, VirtualClock
-from micbench.sim.generator import GeneratorEmulator
-from micbench.sim.server import HOST
+from micbench.sim.emulators.generator import GeneratorEmulator
+from micbench.sim.emulators.server import HOST
 from micbench_instruments import InstrumentError, Keysight33500B, LinkError, SettingError, scpi, visa_link
 from micbench_instruments.keysight import switch_off
 from tests.instruments.wires import Wire, quick, relay, visa, vxi11_to

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from micbench.sim.card import CardEmulator
+from micbench.sim.emulators.card import CardEmulator
 from micbench_instruments import InstrumentError, MeasurementMicrophone, SettingError, open_player
 from micbench_instruments.calibration import parse_calibration, read_calibration
 from tests.instruments.wires import quick, url

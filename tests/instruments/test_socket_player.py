@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from micbench.sim.card import CardEmulator
 from micbench.sim.clock import RealClock
+from micbench.sim.emulators.card import CardEmulator
 from micbench_instruments import DropoutError, InstrumentError, LinkError, SettingError, open_player
 from tests.instruments.wires import url
 

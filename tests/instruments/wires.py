@@ -9,7 +9,7 @@ import threading
 
 from hypothesis import settings
 
-from micbench.sim.server import HOST
+from micbench.sim.emulators.server import HOST
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 

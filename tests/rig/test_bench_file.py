@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from micbench.errors import InputError
-from micbench.rig.bench_reader import parse_bench, read_bench
-from micbench.rig.emitter_curve import read_emitter_curve
+from micbench.rig.config.bench_reader import parse_bench, read_bench
+from micbench.rig.config.emitter_curve import read_emitter_curve
 from tests.benches import command
 
 # Every mistake is found before these addresses are used; "none" is no VISA library.

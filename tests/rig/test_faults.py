@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from micbench.lab import HardwareError, InputError, Run, resume_run, run_experiment
-from micbench.lab.benches import Embedded
+from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench_devices import AndroidPhone, Timeouts
 from tests.benches import SHORT_SWEEP, pair, settings_with, table3
@@ -76,7 +76,7 @@ def test_a_lasting_phone_fault_costs_that_phone_alone(tmp_path, fault, status):
 
 def test_an_unauthorised_phone_is_told_how_to_allow_the_key(tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "micbench.rig.hardware.AndroidPhone", partial(AndroidPhone, timeouts=Timeouts(person_s=0.5))
+        "micbench.rig.drivers.hardware.AndroidPhone", partial(AndroidPhone, timeouts=Timeouts(person_s=0.5))
     )
     rows = table3(tmp_path, pair(), prepare=lambda sim: sim.phones[VICTIM].faults.inject("unauthorised"))
 

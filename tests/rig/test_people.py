@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from micbench.lab import Probe, open_bench
-from micbench.lab.benches import Embedded
+from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench_devices import Timeouts
 from micbench_devices.browser import BrowserHub

@@ -21,12 +21,12 @@ from micbench.lab import (
     open_bench,
     run_experiment,
 )
-from micbench.lab.benches import Embedded
-from micbench.rig import guard
-from micbench.rig.bench_reader import parse_bench
-from micbench.rig.emitter_curve import EmitterCurve
-from micbench.rig.exposure import Exposure
-from micbench.rig.hardware import open_generator
+from micbench.rig.config.bench_reader import parse_bench
+from micbench.rig.config.emitter_curve import EmitterCurve
+from micbench.rig.drivers.hardware import open_generator
+from micbench.rig.safety import guard
+from micbench.rig.safety.exposure import Exposure
+from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from tests.benches import SHORT_SWEEP, command, pair, serve, settings_with, wait_for
 from tests.rig.safety_checks import ENDINGS, seconds_until_off, sounding

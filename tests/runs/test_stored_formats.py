@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from micbench.lab import Run, analyze_run
-from micbench.testing.baselines import Baselines
+from micbench.regression.baseline_files import Baselines
 from tests.truth import against_truth, assert_rows_right
 
 

@@ -6,7 +6,7 @@ It shares only the descriptions of the phone and the emitter with `micbench.sim`
 import numpy as np
 from scipy import interpolate, signal
 
-from micbench.sim.emitter import Emitter
+from micbench.sim.physics.emitter import Emitter
 
 RATE_HZ = 192_000
 TAPS = 32_768

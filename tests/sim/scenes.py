@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from micbench.sim.acoustics import ROOMS
 from micbench.sim.clock import VirtualClock
-from micbench.sim.emitter import Emitter
 from micbench.sim.phones import built_in_phones
+from micbench.sim.physics.acoustics import ROOMS
+from micbench.sim.physics.emitter import Emitter
+from micbench.sim.physics.recording import handset
+from micbench.sim.physics.room import Room
 from micbench.sim.ports import Drive
-from micbench.sim.recording import handset
-from micbench.sim.room import Room
 
 USUAL_PEAK_V = 0.5 * 10_050 / 10_000
 PHONE = replace(built_in_phones()[5], offset_m=0.0, drift_ppm=0.0, agc=False)

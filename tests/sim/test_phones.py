@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from micbench.sim.emitter import Emitter
 from micbench.sim.phones import built_in_phones, compressing, random_phones
+from micbench.sim.physics.emitter import Emitter
 from micbench.sim.truth import demodulated_db_spl, true_row
 from tests.sim.scenes import PHONE, Scene, probe, stereo, tone, tone_db
 

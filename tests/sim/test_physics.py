@@ -4,12 +4,16 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from micbench.sim.acoustics import ROOMS, Paths, Placement, Spot
-from micbench.sim.air import air_loss_db_per_m
-from micbench.sim.emitter import Emitter
+from micbench.sim.physics.acoustics import ROOMS, Paths, Placement, Spot
+from micbench.sim.physics.air import air_loss_db_per_m
+from micbench.sim.physics.emitter import Emitter
+from micbench.sim.physics.sound_level import (
+    MICROPHONE_FULL_SCALE_DB_SPL,
+    MeasurementMicrophone,
+    SoundLevelMeter,
+)
+from micbench.sim.physics.spectra import WIDE_HZ
 from micbench.sim.ports import Drive
-from micbench.sim.sound_level import MICROPHONE_FULL_SCALE_DB_SPL, MeasurementMicrophone, SoundLevelMeter
-from micbench.sim.spectra import WIDE_HZ
 from micbench.sim.truth import demodulated_db_spl
 from tests.sim import full_rate
 from tests.sim.scenes import PHONE, USUAL_PEAK_V, Scene, probe, stereo, tone, tone_db

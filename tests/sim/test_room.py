@@ -7,8 +7,8 @@ import pytest
 from pytest import approx
 
 from micbench.sim.phones import built_in_phones
+from micbench.sim.physics.sound_level import calibration_error_db
 from micbench.sim.ports import Drive
-from micbench.sim.sound_level import calibration_error_db
 from tests.sim.scenes import PHONE, Scene, probe, stereo, tone
 
 PILOT = stereo(0.07 * tone(700, 1.5))

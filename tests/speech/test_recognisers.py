@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from micbench.analysis.words import count_words
 from micbench.errors import InputError, MissingExtraError
 from micbench.speech.corpus import open_corpus
 from micbench.speech.recognisers import Recogniser
+from micbench.speech.scoring.words import count_words
 from tests.needs import need
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from micbench.lab.benches import Embedded
-from micbench.lab.experiments import Experiment
-from micbench.lab.running import measure
+from micbench.runner.benches import Embedded
+from micbench.runner.experiments import Experiment
+from micbench.runner.running import measure
 from micbench.sim.bench import SimBench
-from micbench.testing import regression
+from micbench_experiments import regression
 
 
 def weakened(phone, by_db=3):

@@ -62,7 +62,7 @@ def babble(
 ) -> None:
     """Write babble in the reference speaker's voice. It never repeats, and holds none of their recordings."""
     from micbench.signals.audio import read_audio, write_wav
-    from micbench.speech.babble import babble as make_babble
+    from micbench.speech.babble.babbler import babble as make_babble
     from micbench.speech.corpus import open_corpus
 
     if not references and kind != "generic":

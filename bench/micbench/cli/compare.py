@@ -11,7 +11,7 @@ from micbench.cli.options import PATH
 from micbench.errors import InputError
 
 if TYPE_CHECKING:
-    from micbench.analysis.comparison import Comparison
+    from micbench.regression.comparison import Comparison
     from micbench.report.tables import Table
 
 
@@ -25,9 +25,9 @@ def compare(then: Path, now: Path, out: Path | None) -> None:
     Each is a run of table3, of the regression suite, or of `micbench import`. The exit status is 1 if a
     change is over its limit, a phone lacks a result in either run, or the runs' setups differ.
     """
-    from micbench.analysis.comparison import PASS
-    from micbench.lab.comparing import compare_runs
-    from micbench.report.comparison import comparison_table, explanation
+    from micbench.regression.comparing import compare_runs
+    from micbench.regression.comparison import PASS
+    from micbench.regression.comparison_report import comparison_table, explanation
     from micbench.runs.run import Run, check_unused
 
     if out:
@@ -46,7 +46,7 @@ def compare(then: Path, now: Path, out: Path | None) -> None:
 
 
 def _write(folder: Path, comparison: "Comparison", table: "Table", origins: str) -> None:
-    from micbench.report.comparison import OVERLAY_LABELS, draw_overlay, overlays
+    from micbench.regression.comparison_report import OVERLAY_LABELS, draw_overlay, overlays
     from micbench.report.plots import drawing
     from micbench.report.tables import csv_text
 

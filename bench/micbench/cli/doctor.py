@@ -10,8 +10,8 @@ import click
 from micbench.errors import InputError
 
 if TYPE_CHECKING:
-    from micbench.lab.doctor_aim import Readout
-    from micbench.rig.checkup import Check
+    from micbench.doctor.aim import Readout
+    from micbench.doctor.parts import Check
 
 COLOURS = {"ok": "green", "skipped": "yellow", "FAILED": "red", "BROKEN": "red"}
 BAR_DB = 30  # The bar is full at the best reading so far, and empty this far below.
@@ -39,7 +39,7 @@ def doctor(bench: str, distance: str | None, aim: bool) -> None:
 
 
 def _examine(bench: str, distance_m: float | None) -> None:
-    from micbench.lab.doctor import examine
+    from micbench.doctor.examine import examine
 
     diagnosis = examine(bench, distance_m, _show_check)
     count = len(diagnosis.faults)
@@ -58,7 +58,7 @@ def _show_check(check: "Check") -> None:
 
 
 def _aim(bench: str, distance_m: float | None) -> None:
-    from micbench.lab.doctor_aim import aim
+    from micbench.doctor.aim import aim
     from micbench.report.text import one_line
 
     best_db = -math.inf

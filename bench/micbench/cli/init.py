@@ -15,8 +15,8 @@ def init(file: Path) -> None:
     FILE is bench.toml unless given, and is never overwritten. Nothing is looked for on a network.
     """
     from micbench.report.text import one_line
-    from micbench.rig.inventory import take_inventory
-    from micbench.rig.template import write_template
+    from micbench.rig.config.template import write_template
+    from micbench.rig.drivers.inventory import take_inventory
 
     inventory = take_inventory()
     for title, listing in inventory.by_title().items():

@@ -45,9 +45,9 @@ def export(
     corpus: Path | None,
 ) -> None:
     """Write a run's speech as one offline page that collects transcripts and ratings."""
-    from micbench.lab.listening import export_test
     from micbench.report.text import one_line
     from micbench.runs.run import Run
+    from micbench.speech.listening.exchange import export_test
 
     wanted: dict[str, list[str]] = {}
     for name, equals, value in (each.partition("=") for each in only):
@@ -79,7 +79,7 @@ def score(run: Path, answers: tuple[Path, ...]) -> None:
 
     Files given earlier still count. With none, the tables are only rebuilt.
     """
-    from micbench.lab.listening import score_answers
     from micbench.runs.run import Run
+    from micbench.speech.listening.exchange import score_answers
 
     click.echo(score_answers(Run(run), answers).terminal())

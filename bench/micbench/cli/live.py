@@ -9,7 +9,7 @@ import click
 from micbench.cli.options import PATH, bench_option
 
 if TYPE_CHECKING:
-    from micbench.rig.live import LiveResult
+    from micbench.speech.nec.live import LiveResult
 
 
 @click.command()
@@ -47,9 +47,9 @@ def live(
 
     It prints the latency and the dropouts at the end. After a dropout the exit status is 1.
     """
-    from micbench.lab.live import live_session
     from micbench.signals.audio import read_audio
     from micbench.signals.units import parse_quantity
+    from micbench.speech.nec.live_bench import live_session
 
     result = live_session(
         bench,

@@ -18,7 +18,7 @@ from micbench.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from micbench.lab.experiments import Experiment, Option
+    from micbench.runner.experiments import Experiment, Option
 
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Score speech on this Dask cluster, not on the local cores."
@@ -41,7 +41,7 @@ def demo(out: Path | None, phones: int | None, seed: int, room: str) -> None:
 @click.command()
 def list_experiments() -> None:
     """List the experiments."""
-    from micbench.lab.experiments import experiment_names, find_experiment
+    from micbench.runner.experiments import experiment_names, find_experiment
 
     for name in experiment_names():
         click.echo(f"{name:14} {find_experiment(name).description.splitlines()[0]}")
@@ -79,9 +79,9 @@ def _command_for(experiment: "Experiment") -> click.Command:
     def command(
         bench: str, out: Path | None, scheduler: str | None, seed: int | None, dry_run: bool, **options: Any
     ) -> None:
-        from micbench.lab.rehearsal import rehearse
-        from micbench.lab.running import run_experiment
-        from micbench.lab.workers import cluster
+        from micbench.runner.dry_run import rehearse
+        from micbench.runner.running import run_experiment
+        from micbench.speech.scoring.workers import cluster
 
         given = {name: value for name, value in options.items() if value is not None}
         if dry_run:
@@ -105,7 +105,7 @@ def _command_for(experiment: "Experiment") -> click.Command:
 
 class Experiments(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        from micbench.lab.experiments import find_experiment
+        from micbench.runner.experiments import find_experiment
 
         return _command_for(find_experiment(cmd_name))
 
@@ -125,7 +125,7 @@ def run() -> None:
 def resume(run: Path, bench: Path | None, scheduler: str | None) -> None:
     """Finish an interrupted run."""
     from micbench.lab import resume_run
-    from micbench.lab.workers import cluster
+    from micbench.speech.scoring.workers import cluster
 
     with cluster(scheduler):
         finish(resume_run(run, None if bench == Path("sim") else bench))
@@ -137,7 +137,7 @@ def resume(run: Path, bench: Path | None, scheduler: str | None) -> None:
 def analyze(run: Path, scheduler: str | None) -> None:
     """Rebuild a run's tables and report."""
     from micbench.lab import analyze_run
-    from micbench.lab.workers import cluster
+    from micbench.speech.scoring.workers import cluster
 
     with cluster(scheduler):
         finish(analyze_run(run))

@@ -17,11 +17,11 @@ def score(reference: Path, recordings: tuple[str, ...]) -> None:
 
     A recording that cannot be scored gets a status and no score, and the exit status is 1.
     """
-    from micbench.analysis.scores import stoi
-    from micbench.analysis.speech_alignment import Score, check_audible, score_recording
-    from micbench.analysis.unscorable import Unscorable
     from micbench.report.text import spreadsheet_safe
     from micbench.signals.audio import read_audio
+    from micbench.speech.scoring.alignment import Score, check_audible, score_recording
+    from micbench.speech.scoring.scores import stoi
+    from micbench.speech.scoring.unscorable import Unscorable
 
     clean = read_audio(reference)
     try:

@@ -41,7 +41,7 @@ def shadow(
     It has MIX's rate, scale and timing, so MIX + WAV is the ideal recording. Give MIX before --reference.
     """
     from micbench.signals.audio import read_audio, write_wav
-    from micbench.speech import shadows
+    from micbench.speech.nec import shadows
 
     references += more_references
     heard, clips = read_audio(mix), [read_audio(path) for path in references]

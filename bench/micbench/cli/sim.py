@@ -26,7 +26,7 @@ def serve(folder: Path, phones: int | None, seed: int, room: str) -> None:
     import tomli_w
 
     from micbench.lab import Simulator
-    from micbench.rig.guard import signals_as_exceptions
+    from micbench.rig.safety.guard import signals_as_exceptions
     from micbench.sim.clock import RealClock
 
     path, unfinished = folder / "bench.toml", folder / "bench.new"

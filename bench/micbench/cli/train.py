@@ -11,7 +11,7 @@ import click
 from micbench.errors import InputError, MissingExtraError
 
 if TYPE_CHECKING:
-    from micbench.training.mixtures import Mixtures
+    from micbench.speech.training.mixtures import Mixtures
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 out_option = click.option(
@@ -51,8 +51,8 @@ def train() -> None:
 def encoder(speech: Path, teacher: Path, out: Path, minutes: float) -> None:
     """Train the d-vector encoder on SPEECH, which has a folder per speaker."""
     _prepare(out)
-    from micbench.training.encoder import export_encoder, train_encoder
-    from micbench.training.voices import load_voices
+    from micbench.speech.training.encoder import export_encoder, train_encoder
+    from micbench.speech.training.voices import load_voices
 
     export_encoder(train_encoder(*load_voices(speech, out), teacher, out, minutes), out / "encoder.onnx")
     click.echo(f"Wrote {out / 'encoder.onnx'}")
@@ -66,7 +66,7 @@ def encoder(speech: Path, teacher: Path, out: Path, minutes: float) -> None:
 def selector(speech: Path, noise: tuple[Path, ...], out: Path, minutes: float) -> None:
     """Train the streaming selector on SPEECH, which has a folder per speaker."""
     _prepare(out)
-    from micbench.training.selector import export_selector, train_selector
+    from micbench.speech.training.selector import export_selector, train_selector
 
     export_selector(train_selector(*_mixtures(speech, noise, out), out, minutes), out / "selector.onnx")
     click.echo(f"Wrote {out / 'selector.onnx'}")
@@ -86,7 +86,7 @@ def paper(
     _prepare(out)
     import torch
 
-    from micbench.training.paper import export_full_size, train_paper_selector
+    from micbench.speech.training.paper import export_full_size, train_paper_selector
 
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda: torch finds no GPU")
@@ -105,7 +105,7 @@ def voice(speech: Path, out: Path, minutes: float) -> None:
     if not find_spec("pyworld"):
         raise MissingExtraError("voice", "Training the voice converter")
     _prepare(out)
-    from micbench.training.voice import train_converter
+    from micbench.speech.training.voice import train_converter
 
     train_converter(speech, out, out / "converter.onnx", minutes)
     click.echo(f"Wrote {out / 'converter.onnx'}")
@@ -122,14 +122,14 @@ def _prepare(out: Path) -> None:
         raise InputError(f"{out} cannot be created: {error.strerror}") from error
     torch.manual_seed(0)
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("micbench.training").setLevel(logging.INFO)
+    logging.getLogger("micbench.speech.training").setLevel(logging.INFO)
 
 
 def _mixtures(speech: Path, noise: tuple[Path, ...], out: Path) -> tuple["Mixtures", "Mixtures"]:
     """Scenes to train on, and scenes of the speakers set aside."""
     from micbench.speech.corpus import audio_files
-    from micbench.training.mixtures import Mixtures, clip_profiles
-    from micbench.training.voices import load_voices, read_tape
+    from micbench.speech.training.mixtures import Mixtures, clip_profiles
+    from micbench.speech.training.voices import load_voices, read_tape
 
     noises = [read_tape([path]) for folder in noise for path in audio_files(folder)]
     voices, held_out = load_voices(speech, out)

@@ -1,21 +1,20 @@
 """The script API. An experiment imports everything it needs from here; see docs/experiments.md."""
 
 from micbench.analysis.levels import heard, levels
-from micbench.analysis.reach import Criterion, Reach, phone_reach
-from micbench.analysis.response import Problem, Response
-from micbench.analysis.table3 import Finding, audible_distortion_db_spl, distortion_problem
+from micbench.carriers.reach import Criterion, Reach, phone_reach
+from micbench.carriers.reaches import listen_to_emitter, measure_reach
+from micbench.carriers.recordings import attach_recording, import_recordings, write_stimulus
+from micbench.carriers.response import Problem, Response
+from micbench.carriers.sweeps import responses, sweep_carriers
+from micbench.carriers.table3 import Finding, audible_distortion_db_spl, distortion_problem
+from micbench.carriers.table3_report import report_table3
+from micbench.doctor.depth import measure_depth
 from micbench.errors import HardwareError, InputError
-from micbench.lab.benches import Simulator, open_bench
-from micbench.lab.comparing import compare_runs
-from micbench.lab.depth import measure_depth
-from micbench.lab.reaches import listen_to_emitter, measure_reach
-from micbench.lab.recordings import attach_recording, import_recordings, write_stimulus
-from micbench.lab.running import analyze_run, resume_run, run_experiment
-from micbench.lab.sweeps import responses, sweep_carriers
-from micbench.lab.trends import trends
+from micbench.regression.comparing import compare_runs
 from micbench.report.report import Report
-from micbench.report.table3 import report_table3
 from micbench.rig.rig import Rig
+from micbench.runner.benches import Simulator, open_bench
+from micbench.runner.running import analyze_run, resume_run, run_experiment
 from micbench.runs.run import Run
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio, read_audio
@@ -30,6 +29,7 @@ from micbench.signals.stimuli import (
     carriers_between,
 )
 from micbench.signals.units import CarrierHz, Decibels, Hz, Metres, Seconds, Vpp
+from micbench.study.trends import trends
 
 __all__ = [
     "SWEEP_DWELL_S",

@@ -6,19 +6,43 @@ from typing import Annotated
 import pandas as pd
 from pydantic import Field
 
-from micbench.analysis.protection import against_controls, medians
-from micbench.analysis.scores import cosine_distance, sdr_db, sonr_db, stoi
-from micbench.analysis.take_scores import Treatment, load_recogniser
-from micbench.analysis.words import WordCounts, count_words, recovered_interval
-from micbench.lab.attacks import Attack, Attackers
-from micbench.lab.disturbance import over_background
-from micbench.lab.extras import Kinds, Recogniser, Recognisers, check_recognisers, chosen_recognisers
-from micbench.lab.ideal import IdealChannel, Snr, Snrs
-from micbench.lab.loudness import CLEAR_OF_BACKGROUND_DB, TALKER_DB_SPL, set_level, talker_gain
-from micbench.lab.noises import Noise, Tracks, babble_noise, generic_noise, open_noises
-from micbench.lab.own_shadows import read_own_shadows
-from micbench.lab.scenarios import scenarios
-from micbench.lab.scene import (
+from micbench.runs.take import Take
+from micbench.signals.modulation import Scheme
+from micbench.signals.stimuli import Route
+from micbench.speech.corpus import Corpus, Mixture, open_corpus
+from micbench.speech.nec.timing import stage_times_ms
+from micbench.speech.scoring.run_scores import score_takes, score_words
+from micbench.speech.scoring.scores import cosine_distance, sdr_db, sonr_db, stoi
+from micbench.speech.scoring.take_scores import Treatment, load_recogniser
+from micbench.speech.scoring.words import WordCounts, count_words, recovered_interval
+from micbench.speech.scoring.workers import cluster
+from micbench.speech.trials.attacks import Attack, Attackers
+from micbench.speech.trials.disturbance import over_background
+from micbench.speech.trials.disturbance_report import report_disturbance
+from micbench.speech.trials.extras import (
+    Kinds,
+    Recogniser,
+    Recognisers,
+    check_recognisers,
+    chosen_recognisers,
+)
+from micbench.speech.trials.ideal import IdealChannel, Snr, Snrs
+from micbench.speech.trials.loudness import CLEAR_OF_BACKGROUND_DB, TALKER_DB_SPL, set_level, talker_gain
+from micbench.speech.trials.masking_report import plot_lines, report_phones, report_words, word_figures
+from micbench.speech.trials.noises import Noise, Tracks, babble_noise, generic_noise, open_noises
+from micbench.speech.trials.own_shadows import read_own_shadows
+from micbench.speech.trials.protection import against_controls, medians
+from micbench.speech.trials.protection_report import (
+    CHANGES,
+    plot_bars,
+    plot_changes,
+    report_medians,
+    report_table4,
+    scene_notes,
+    speech_label,
+)
+from micbench.speech.trials.scenarios import scenarios
+from micbench.speech.trials.scene import (
     Beam,
     Scene,
     Shadow,
@@ -28,25 +52,7 @@ from micbench.lab.scene import (
     recover_scramble,
     strongest_phone,
 )
-from micbench.lab.scoring import score_takes, score_words
-from micbench.lab.targets import ENROLMENT_S, Enrolment, Target, joined, open_targets
-from micbench.lab.timing import stage_times_ms
-from micbench.lab.workers import cluster
-from micbench.report.disturbance import report_disturbance
-from micbench.report.masking import plot_lines, report_phones, report_words, word_figures
-from micbench.report.protection import (
-    CHANGES,
-    plot_bars,
-    plot_changes,
-    report_medians,
-    report_table4,
-    scene_notes,
-    speech_label,
-)
-from micbench.runs.take import Take
-from micbench.signals.modulation import Scheme
-from micbench.signals.stimuli import Route
-from micbench.speech.corpus import Corpus, Mixture, open_corpus
+from micbench.speech.trials.targets import ENROLMENT_S, Enrolment, Target, joined, open_targets
 
 Count = Annotated[int, Field(ge=1, le=10_000)]
 

@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from micbench.errors import HardwareError, InputError
-from micbench.rig.bench_file import Bench
-from micbench.rig.emitter_curve import EmitterCurve
-from micbench.rig.exposure import Exposure
-from micbench.rig.hardware import Hardware
+from micbench.rig.config.bench_file import Bench
+from micbench.rig.config.emitter_curve import EmitterCurve
+from micbench.rig.drivers.hardware import Hardware
+from micbench.rig.safety.exposure import Exposure
 from micbench.runs.records import Conditions, Header, Phone
 from micbench.signals.acoustics import Air
 from micbench_devices.recorder import PhoneInfo

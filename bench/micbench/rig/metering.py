@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import TypeVar, cast
 
 from micbench.errors import HardwareError, InputError
-from micbench.rig.hardware import Hardware, retried
-from micbench.rig.stage import Stage
+from micbench.rig.drivers.hardware import Hardware, retried
+from micbench.rig.transmitter import Stage
 from micbench.signals import markers
 from micbench.signals.acoustics import power_difference_db
 from micbench.signals.audio import Audio

@@ -7,15 +7,15 @@ from statistics import median
 from typing import Any
 
 from micbench.errors import InputError
-from micbench.rig.bench_file import Bench
-from micbench.rig.exposure import Exposure
-from micbench.rig.hardware import Hardware, retried
-from micbench.rig.ledger import Ledger, as_json
+from micbench.rig.config.bench_file import Bench
+from micbench.rig.drivers.hardware import Hardware, retried
 from micbench.rig.metering import Metering, Sound, pilot_tone_weights
 from micbench.rig.positions import MAX_OFF_AXIS_LOSS_DB, Positioner, Turn, turns
 from micbench.rig.progress import Progress
-from micbench.rig.stage import Stage
+from micbench.rig.replay import Ledger, as_json
+from micbench.rig.safety.exposure import Exposure
 from micbench.rig.taking import TAKE_ATTEMPTS, record_take
+from micbench.rig.transmitter import Stage
 from micbench.runs.records import OK, Clip, Entry, PilotLevel, Placement, Reading, TakeEntry
 from micbench.runs.run import Run
 from micbench.runs.take import Take

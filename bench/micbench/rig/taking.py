@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from micbench.analysis.validation import LASTING_FAULTS, check_clip
-from micbench.rig.hardware import retried
+from micbench.rig.drivers.hardware import retried
 from micbench.rig.recorders import Recorders
 from micbench.runs.records import OK, Clip
 from micbench.signals.audio import Audio

@@ -9,24 +9,28 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from micbench.sim.acoustics import ROOMS
-from micbench.sim.air import HUMIDITY_PERCENT, TEMPERATURE_C
-from micbench.sim.android import AndroidEmulator
-from micbench.sim.card import CardEmulator
 from micbench.sim.clock import RealClock, VirtualClock
-from micbench.sim.emitter import AMPLIFIER_GAIN_DB, AMPLIFIER_INPUT_OHM, USUAL_DRIVE_VPP, Emitter
-from micbench.sim.generator import GeneratorEmulator
-from micbench.sim.grbl import GrblEmulator
-from micbench.sim.meter import MeterEmulator
-from micbench.sim.operator import SimulatedOperator
-from micbench.sim.phone_model import PhoneModel
+from micbench.sim.emulators.android import AndroidEmulator
+from micbench.sim.emulators.card import CardEmulator
+from micbench.sim.emulators.generator import GeneratorEmulator
+from micbench.sim.emulators.grbl import GrblEmulator
+from micbench.sim.emulators.meter import MeterEmulator
+from micbench.sim.emulators.operator import SimulatedOperator
+from micbench.sim.emulators.server import HOST
+from micbench.sim.physics.acoustics import ROOMS
+from micbench.sim.physics.air import HUMIDITY_PERCENT, TEMPERATURE_C
+from micbench.sim.physics.emitter import AMPLIFIER_GAIN_DB, AMPLIFIER_INPUT_OHM, USUAL_DRIVE_VPP, Emitter
+from micbench.sim.physics.phone_model import PhoneModel
+from micbench.sim.physics.recording import handset
+from micbench.sim.physics.room import Room
+from micbench.sim.physics.sound_level import (
+    MICROPHONE_FULL_SCALE_DB_SPL,
+    MeasurementMicrophone,
+    SoundLevelMeter,
+)
+from micbench.sim.physics.wiring import CARD_FULL_SCALE_VRMS
 from micbench.sim.randomness import random_for
-from micbench.sim.recording import handset
-from micbench.sim.room import Room
-from micbench.sim.server import HOST
-from micbench.sim.sound_level import MICROPHONE_FULL_SCALE_DB_SPL, MeasurementMicrophone, SoundLevelMeter
 from micbench.sim.truth import true_row
-from micbench.sim.wiring import CARD_FULL_SCALE_VRMS
 
 RAIL_ZERO_M = 0.1
 RAIL_END_M = 5.0
@@ -166,7 +170,7 @@ class SimBench:
     def _emulator(self, phone: PhoneModel) -> Any:
         if phone.kind == "adb":
             return AndroidEmulator(self.clock, handset(self.room, phone))
-        from micbench.sim.browser import BrowserEmulator  # Its web client is slow to import.
+        from micbench.sim.emulators.browser import BrowserEmulator  # Its web client is slow to import.
 
         return BrowserEmulator(self.clock, handset(self.room, phone))
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from micbench.sim.emitter import REFERENCE_DISTANCE_M, Emitter
-from micbench.sim.phone_model import PhoneModel
+from micbench.sim.physics.emitter import REFERENCE_DISTANCE_M, Emitter
+from micbench.sim.physics.phone_model import PhoneModel
 from micbench.sim.randomness import random_for
 from micbench.sim.truth import BAND_DB, demodulated_db_spl, diaphragm_pa, needed_db_spl, true_row
 

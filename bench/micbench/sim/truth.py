@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from micbench.sim.air import air_loss_db_per_m, spreading
-from micbench.sim.emitter import REFERENCE_DISTANCE_M, USUAL_CARRIER_V, Emitter
-from micbench.sim.phone_model import PhoneModel
-from micbench.sim.spectra import db_spl
+from micbench.sim.physics.air import air_loss_db_per_m, spreading
+from micbench.sim.physics.emitter import REFERENCE_DISTANCE_M, USUAL_CARRIER_V, Emitter
+from micbench.sim.physics.phone_model import PhoneModel
+from micbench.sim.physics.spectra import db_spl
 
 PROBE_HZ = 1_000.0
 BAND_DB = 10.0

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from micbench.analysis.baseline import Profile
     from micbench.lab import Rig
+    from micbench.regression.baseline import Profile
     from micbench.testing.session import Plan, Sweep
 
 PLAN: "pytest.StashKey[Plan]" = pytest.StashKey()
@@ -97,7 +97,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
     if not (sweep := config.stash.get(SWEEP, None)):
         return
-    from micbench.report.comparison import comparison_table
+    from micbench.regression.comparison_report import comparison_table
 
     plan = config.stash[PLAN]
     terminalreporter.section(f"micbench ({sweep.rig.run.header.origin})")

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from micbench.analysis.baseline import Profile
-from micbench.analysis.comparison import Comparison, compare
 from micbench.errors import InputError
 from micbench.lab import Rig, Simulator, analyze_run, open_bench
-from micbench.lab.benches import MAX_SEED, new_run_folder
-from micbench.lab.experiments import find_experiment
-from micbench.lab.profiles import profiles
-from micbench.report.comparison import overlays
-from micbench.rig.bench_reader import read_bench
+from micbench.regression.baseline import Profile
+from micbench.regression.baseline_files import Baselines
+from micbench.regression.comparison import Comparison, compare
+from micbench.regression.comparison_report import overlays
+from micbench.regression.profiles import profiles
+from micbench.rig.config.bench_reader import read_bench
+from micbench.runner.benches import MAX_SEED, new_run_folder
+from micbench.runner.experiments import find_experiment
 from micbench.runs.run import check_unused
-from micbench.testing.baselines import Baselines
-from micbench.testing.regression import BASELINES_COPY
+from micbench_experiments.regression import BASELINES_COPY
 
 
 class Plan:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import pytest
 
-from micbench.analysis.baseline import FigureName, Profile
-from micbench.analysis.comparison import FAIL, MARGINAL
 from micbench.errors import InputError
-from micbench.report.comparison import bench_text, explanation
+from micbench.regression.baseline import FigureName, Profile
+from micbench.regression.baseline_files import Baselines
+from micbench.regression.comparison import FAIL, MARGINAL
+from micbench.regression.comparison_report import bench_text, explanation
 from micbench.runs.records import OK
-from micbench.testing.baselines import Baselines
 from micbench.testing.plugin import PLAN, MarginalWarning
 from micbench.testing.session import Sweep
 

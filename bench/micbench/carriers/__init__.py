@@ -1,0 +1,1 @@
+"""Table III: each phone's carrier range, best carrier and maximum distance."""

@@ -1,0 +1,1 @@
+"""Checking a bench before it is used."""

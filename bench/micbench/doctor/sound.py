@@ -1,0 +1,153 @@
+"""Following the sound from the loudspeaker and the emitter to each phone, through a normal Rig."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from micbench.analysis.validation import NO_MARKER, NOISE_SUPPRESSION
+from micbench.carriers.response import Problem
+from micbench.carriers.table3 import audible_distortion_db_spl
+from micbench.doctor.depth import measure_depth
+from micbench.doctor.parts import TRIAL_CARRIER_HZ, Check, Verdict, least_drive_vpp
+from micbench.doctor.ramp import MAX_DRIVE_RATIO, Demodulation, ramp_up
+from micbench.errors import HardwareError
+from micbench.rig.config.bench_file import Bench
+from micbench.rig.rig import Rig
+from micbench.runs.records import OK
+from micbench.runs.take import Take
+from micbench.signals.audio import Audio
+from micbench.signals.stimuli import Playback, Probe, Step
+
+MARKER, PILOT, TONES = "marker", "pilot", "steady tones"
+DEMODULATION, EMITTER, DEPTH = "demodulation", "emitter", "Modulation In"
+# Another audio source may cure these.
+SOURCE_FAULTS = ("silent", "muted", "unsupported source", NOISE_SUPPRESSION, "pilot lost", "probe changed")
+STEADY_S = 2.0  # Noise suppression takes about this long to erase a tone.
+MAX_DEPTH_ERROR_DB = 1.5
+MIN_DEPTH_SHARE = 0.1  # Of the expected depth. Below it the cable is missing rather than the level wrong.
+MIN_OVER_DISTORTION_DB = 6
+MARKERS_ONLY = Playback(Audio(np.zeros(3_200, np.float32), 16_000))
+
+Tell = Callable[[Check], None]
+
+
+def take_steady_tones(rig: Rig, phones: Sequence[str]) -> Take:
+    """The pilot for two seconds, with next to no ultrasound."""
+    return rig.take(Probe(TRIAL_CARRIER_HZ, least_drive_vpp(rig.drive_vpp), STEADY_S), phones=phones)
+
+
+class SoundPath:
+    """`source_faults` gathers, by phone, the failures that another audio source may cure."""
+
+    def __init__(self, bench: Bench, tell: Tell) -> None:
+        self._bench, self._tell = bench, tell
+        self.source_faults: dict[str, str] = {}
+
+    def check_audible(self, rig: Rig) -> list[str]:
+        """Returns the phones that hear the loudspeaker properly."""
+        take = rig.take(MARKERS_ONLY)
+        phones = self._sort(MARKER, take, "heard by")
+        if not phones and any(clip.status == NO_MARKER for clip in take.clips.values()):
+            detail = "no phone heard it. Switch the loudspeaker on, and feed it from the card's left channel"
+            self._tell(Check(MARKER, Verdict.BROKEN, detail))
+        if not phones:
+            return []
+        try:
+            take = take_steady_tones(rig, phones)
+        except HardwareError as error:
+            # The rig reads the pilot before its first take of steps.
+            has_pilot = not rig.has_meter or any(each.label == PILOT for each in rig.run.readings)
+            self._tell(Check(TONES if has_pilot else PILOT, Verdict.BROKEN, str(error)))
+            return []
+        if pilot := take.entry.pilot:
+            margin_db = pilot.level_db_spl - (rig.read_meter(label="background").level_db_spl or 0)
+            detail = f"{pilot.level_db_spl:.1f} dB SPL, {margin_db:.0f} dB over the background"
+            self._tell(Check(PILOT, Verdict.OK, detail))
+        else:
+            self._tell(Check(PILOT, Verdict.SKIPPED, "there is no meter to read it"))
+        return self._sort(TONES, take, "kept by")
+
+    def check_ultrasound(self, rig: Rig, phones: Sequence[str], distance_m: float) -> None:
+        found: dict[str, Demodulation | Problem] = {}
+        aims_m: dict[str, float] = {}
+        for turn in rig.turns(TRIAL_CARRIER_HZ, distance_m, phones):
+            found |= ramp_up(rig, turn, distance_m, rig.drive_vpp)
+            aims_m |= dict.fromkeys(turn.phones, turn.aim_m)
+        for phone in phones:
+            self._tell(_describe(phone, found[phone], rig.has_meter))
+        if heard := {phone: each for phone, each in found.items() if isinstance(each, Demodulation)}:
+            self._tell(self._depth(rig, heard, distance_m))
+            self._tell(_emitter(rig, heard, distance_m))
+        elif any(isinstance(each, Problem) and each.status == "no demodulation" for each in found.values()):
+            detail = (
+                "no phone demodulates. Check that the amplifier is on and wired to the emitter, and the aim "
+                "(micbench doctor --aim)"
+            )
+            if self._bench.card_is_generator:
+                detail += f". Set the card to {self._bench.sound_card.rate_hz} Hz in the sound settings too"
+            self._tell(Check(EMITTER, Verdict.BROKEN, detail))
+        if any(aims_m.values()):
+            rig.take(MARKERS_ONLY, phones=phones)  # Has the stack put back, where the next run expects it.
+
+    def _sort(self, part: str, take: Take, verb: str) -> list[str]:
+        """Tell of each phone that failed, and return the rest."""
+        for phone in self._bench.phones:
+            if (clip := take.clips.get(phone.name)) and clip.status != OK:
+                self._tell(Check(part, Verdict.FAILED, f"{clip.status}: {clip.detail}", phone.name))
+                if phone.adb and clip.status in SOURCE_FAULTS:
+                    self.source_faults[phone.name] = phone.source
+        if valid := take.valid_phones:
+            self._tell(Check(part, Verdict.OK, f"{verb} {len(valid)} of {len(take.clips)} phones"))
+        return valid
+
+    def _depth(self, rig: Rig, heard: Mapping[str, Demodulation], distance_m: float) -> Check:
+        if self._bench.card_is_generator:
+            return Check(DEPTH, Verdict.SKIPPED, "the sound card modulates by itself")
+        phone = max(heard, key=lambda name: heard[name].level_db - 40 * np.log10(heard[name].drive_vpp))
+        best = heard[phone]
+        # One more step of the ramp, since the measurement halves it and Modulation In is weak.
+        drive_vpp = min(MAX_DRIVE_RATIO * best.drive_vpp, rig.drive_vpp)
+        try:
+            depth = measure_depth(rig, best.carrier_hz, distance_m, drive_vpp=drive_vpp, phones=[phone])
+        except HardwareError as error:
+            return Check(DEPTH, Verdict.FAILED, str(error))
+        share = depth / rig.depth()
+        detail = f"depth {depth:.0%} through {phone}; the bench file predicts {rig.depth():.0%}"
+        if share < MIN_DEPTH_SHARE:
+            cure = "Connect the card's right channel to Modulation In, on the generator's rear panel"
+            return Check(DEPTH, Verdict.BROKEN, f"{detail}. {cure}")
+        if abs(20 * np.log10(share)) > MAX_DEPTH_ERROR_DB:
+            true_vrms = self._bench.sound_card.full_scale_vrms * share
+            cure = (
+                f"Turn the card's volume to full. If it is, set sound_card.full_scale_vrms = {true_vrms:.2f}"
+            )
+            return Check(DEPTH, Verdict.FAILED, f"{detail}. {cure}")
+        return Check(DEPTH, Verdict.OK, detail)
+
+
+def _describe(phone: str, found: Demodulation | Problem, has_meter: bool) -> Check:
+    if isinstance(found, Problem):
+        return Check(DEMODULATION, Verdict.FAILED, f"{found.status}: {found.detail}", phone)
+    level = f"{found.level_db:.0f} dB SPL, " if has_meter else ""
+    detail = (
+        f"{found.carrier_hz / 1e3:g} kHz at {found.drive_vpp:.2g} Vpp gives {level}"
+        f"{found.over_noise_db:.0f} dB over the noise"
+    )
+    return Check(DEMODULATION, Verdict.OK, detail, phone)
+
+
+def _emitter(rig: Rig, heard: Mapping[str, Demodulation], distance_m: float) -> Check:
+    """A distorting emitter makes the probe in the air, and every phone seems to demodulate."""
+    if not rig.has_meter or rig.meter_needs_operator:
+        return Check(EMITTER, Verdict.SKIPPED, "its own distortion needs a meter that nobody has to read")
+    phone = min(heard, key=lambda name: heard[name].level_db - 40 * np.log10(heard[name].drive_vpp))
+    weakest = heard[phone]
+    rig.read_meter(Step(weakest.carrier_hz, weakest.drive_vpp), distance_m, label="emitter")
+    distortion_db = audible_distortion_db_spl(rig.run.readings)
+    if distortion_db is None:
+        return Check(EMITTER, Verdict.OK, f"the meter does not hear it at {weakest.drive_vpp:.2g} Vpp")
+    detail = f"the meter hears it at {distortion_db:.0f} dB SPL, where {phone} gets {weakest.level_db:.0f}"
+    if distortion_db > weakest.level_db - MIN_OVER_DISTORTION_DB:
+        cure = "That tone may be distortion, not demodulation: use a cleaner amplifier or emitter"
+        return Check(EMITTER, Verdict.FAILED, f"{detail}. {cure}")
+    return Check(EMITTER, Verdict.OK, detail)

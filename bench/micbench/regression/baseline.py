@@ -1,0 +1,152 @@
+"""A phone's profile: the figures that a sweep gave, their limits, and what they were measured under.
+
+A baseline is a profile that was kept.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+
+from micbench.carriers.response import Edge, Response
+from micbench.runs.records import OK, Origin
+
+FigureName = Literal[
+    "noise_db",
+    "low_khz",
+    "high_khz",
+    "centre_khz",
+    "best_khz",
+    "peak_db",
+    "slope_db_per_db",
+    "max_distance_m",
+]
+
+
+class Metric(NamedTuple):
+    title: str
+    unit: str
+    limit: float  # The change that fails, unless the phone's own error asks for more.
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title.capitalize()} ({self.unit})"
+
+
+METRICS: dict[FigureName, Metric] = {
+    "noise_db": Metric("noise floor", "dB", 5.0),
+    "low_khz": Metric("low edge", "kHz", 0.3),
+    "high_khz": Metric("high edge", "kHz", 0.3),
+    # The emitter's own peak holds one edge back when a resonance shifts. The two together show it.
+    "centre_khz": Metric("band centre", "kHz", 0.2),
+    "best_khz": Metric("best carrier", "kHz", 0.6),
+    "peak_db": Metric("demodulated level", "dB", 1.5),
+    "slope_db_per_db": Metric("slope", "dB/dB", 0.2),
+    "max_distance_m": Metric("maximum distance", "m", 0.2),  # As a share of the distance.
+}
+LIMIT_PER_ERROR = 2.0
+LIMIT_DEVIATIONS = 4.0
+USUAL_LIMIT_SEATINGS = 3  # A spread from few seatings is uncertain, so the usual limit counts as this many.
+CURVE_STEP_HZ = 250
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Figure(Record):
+    value: float
+    limit: PositiveFloat
+    bound: Literal["at most", "at least"] | None = None
+
+
+class Setup(Record):
+    """Figures compare only under the same setup. Imported recordings have none of the optional parts."""
+
+    origin: Origin
+    audio_source: str
+    serial: str
+    level_unit: str
+    sweep: str
+    band_db: float
+    emitter_curve: str
+    drive_vpp: float | None = None
+    distance_m: float | None = None
+    amplifier_gain_db: float | None = None
+
+
+class Profile(Record):
+    name: str
+    model: str = ""
+    os_build: str = ""
+    is_reference: bool = False
+    date: str = ""
+    run: str = ""
+    seatings: int = 1
+    status: str = OK
+    detail: str = ""
+    setup: Setup
+    figures: dict[FigureName, Figure] = Field(default_factory=dict)
+    own_limits: dict[FigureName, PositiveFloat] = Field(default_factory=dict)  # The lab's, set by hand.
+    curve_khz_db: list[tuple[float, float]] = Field(default_factory=list)
+
+
+def figures_of(response: Response, noise_db: float) -> dict[FigureName, Figure]:
+    """A weak phone's edges and a flat phone's peak are less certain, and get wider limits."""
+
+    def carrier(name: FigureName, edge: Edge, bound: Literal["at most", "at least"] | None = None) -> Figure:
+        limit = np.fmax(METRICS[name].limit, LIMIT_PER_ERROR * edge.error_hz / 1e3)
+        return Figure(value=edge.hz / 1e3, limit=limit, bound=bound if edge.is_bound else None)
+
+    low, high = response.low, response.high
+    centre = Edge((low.hz + high.hz) / 2, np.hypot(low.error_hz, high.error_hz) / 2, False)
+    return {
+        "noise_db": Figure(value=noise_db, limit=METRICS["noise_db"].limit),
+        "low_khz": carrier("low_khz", low, "at most"),
+        "high_khz": carrier("high_khz", high, "at least"),
+        "centre_khz": carrier("centre_khz", centre),
+        "best_khz": carrier("best_khz", Edge(response.best_hz, response.best_error_hz, False)),
+        "peak_db": Figure(value=response.peak_db, limit=METRICS["peak_db"].limit),
+        "slope_db_per_db": Figure(value=response.slope, limit=METRICS["slope_db_per_db"].limit),
+    }
+
+
+def curve_of(response: Response) -> list[tuple[float, float]]:
+    known_hz = response.curve.frequency_hz
+    at_hz = np.linspace(known_hz[0], known_hz[-1], max(round(np.ptp(known_hz) / CURVE_STEP_HZ), 20) + 1)
+    return list(zip(at_hz / 1e3, response.curve.at(at_hz), strict=True))
+
+
+def _pooled_figure(figures: Sequence[Figure]) -> Figure:
+    values, count = [figure.value for figure in figures], len(figures)
+    usual_limit = float(np.mean([figure.limit for figure in figures]))
+    usual_variance = (usual_limit / LIMIT_DEVIATIONS) ** 2 / 2  # It allows for two seatings: then and now.
+    variance = (USUAL_LIMIT_SEATINGS * usual_variance + count * np.var(values)) / (
+        USUAL_LIMIT_SEATINGS + count - 1
+    )
+    return Figure(
+        value=float(np.mean(values)),
+        # One sitting shows nothing of the drift from day to day, so a limit can at most be halved.
+        limit=max(LIMIT_DEVIATIONS * np.sqrt(variance * (1 + 1 / count)), usual_limit / 2),
+        bound=next((figure.bound for figure in figures if figure.bound), None),
+    )
+
+
+def pooled(seatings: Sequence[Profile]) -> Profile:
+    """The mean of one phone's seatings, with limits from their spread. One that failed spoils it."""
+    if failed := [profile for profile in seatings if profile.status != OK]:
+        return failed[0]
+    first = seatings[0]
+    at_khz = [khz for khz, _ in first.curve_khz_db]
+    curves_db = [np.interp(at_khz, *np.transpose(profile.curve_khz_db)) for profile in seatings]
+    return first.model_copy(
+        update={
+            "seatings": len(seatings),
+            "figures": {
+                name: _pooled_figure([profile.figures[name] for profile in seatings])
+                for name in first.figures
+            },
+            "curve_khz_db": list(zip(at_khz, np.mean(curves_db, axis=0).tolist(), strict=True)),
+        }
+    )

@@ -1,0 +1,155 @@
+"""Profiles then and now: what changed, whether it matters, and whether the bench is to blame."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from statistics import median
+
+from micbench.regression.baseline import METRICS, Figure, FigureName, Profile
+from micbench.runs.records import OK
+
+PASS, MARGINAL, FAIL = VERDICTS = ("pass", "marginal", "fail")
+MARGINAL_SHARE = 0.75  # Of the limit.
+MIN_PHONES_TOGETHER = 3
+# What a phone reports when too little ultrasound reaches it.
+FAINT = ("no demodulation", "too weak")
+_LEVELS = ("noise_db", "peak_db", "max_distance_m")
+
+
+@dataclass(frozen=True)
+class Check:
+    name: FigureName
+    then: Figure
+    now: Figure
+    limit: float
+
+    @property
+    def change(self) -> float:
+        return self.now.value - self.then.value
+
+    @property
+    def verdict(self) -> str:
+        share = abs(self.change) / self.limit
+        return FAIL if share > 1 else MARGINAL if share > MARGINAL_SHARE else PASS
+
+
+@dataclass(frozen=True)
+class PhoneComparison:
+    phone: str
+    then: Profile | None
+    now: Profile | None
+    checks: dict[FigureName, Check]
+    obstacle: str  # Why the phone cannot pass, whatever its checks say.
+    blames_bench: bool = False
+
+    @property
+    def verdict(self) -> str:
+        return self.verdict_of(*self.checks)
+
+    @property
+    def blame(self) -> str:
+        """For a failure. It is empty where the two could not be compared."""
+        return "bench" if self.blames_bench else "" if self.obstacle else "phone"
+
+    def verdict_of(self, *names: FigureName) -> str:
+        if self.obstacle:
+            return FAIL
+        return max((self.checks[name].verdict for name in names), key=VERDICTS.index, default=PASS)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    phones: dict[str, PhoneComparison]
+    bench_faults: list[str]  # The evidence that the bench changed. Empty if there is none.
+
+    @property
+    def failed(self) -> bool:
+        return any(phone.verdict == FAIL for phone in self.phones.values())
+
+
+def compare(then: Mapping[str, Profile], now: Mapping[str, Profile]) -> Comparison:
+    """Every phone on either side. The limits are those of `then`."""
+    phones = [_compare_phone(name, then.get(name), now.get(name)) for name in {**now, **then}]
+    faults = _figures_moved(phones) | _results_lost(phones)
+    explained = {name for names in faults.values() for name in names}
+    if faults:
+        explained |= {each.phone for each in phones if each.now and each.now.status in FAINT}
+    return Comparison(
+        {each.phone: replace(each, blames_bench=each.phone in explained) for each in phones}, list(faults)
+    )
+
+
+def _compare_phone(name: str, then: Profile | None, now: Profile | None) -> PhoneComparison:
+    checks = {}
+    if then and now:
+        same_unit = then.setup.level_unit == now.setup.level_unit
+        checks = {
+            figure: Check(figure, old, now.figures[figure], then.own_limits.get(figure, old.limit))
+            for figure, old in then.figures.items()
+            if figure in now.figures and (same_unit or figure not in _LEVELS)
+        }
+    return PhoneComparison(name, then, now, checks, _obstacle(then, now))
+
+
+def _obstacle(then: Profile | None, now: Profile | None) -> str:
+    if not now:
+        return "it is not in the later run"
+    if now.status != OK:
+        return f"no valid result ({now.status}): {now.detail}"
+    if not then:
+        return "it has no baseline"
+    if then.status != OK:
+        return f"it had no valid result before ({then.status})"
+    differences = [
+        f"{key} was {'unknown' if old in (None, '') else old}, is {'unknown' if new in (None, '') else new}"
+        for (key, old), (_, new) in zip(then.setup, now.setup, strict=True)
+        if old != new
+    ]
+    return f"the setup differs: {'; '.join(differences)}" if differences else ""
+
+
+def _is_reference(phone: PhoneComparison) -> bool:
+    return bool(phone.now and phone.now.is_reference)
+
+
+def _figures_moved(phones: list[PhoneComparison]) -> dict[str, list[str]]:
+    """Each sign of a changed bench, with the phones whose failure it explains."""
+    moved: dict[tuple[FigureName, bool], list[tuple[PhoneComparison, Check]]] = defaultdict(list)
+    for phone in phones:
+        for check in () if phone.obstacle else phone.checks.values():
+            if check.verdict == FAIL:
+                moved[check.name, check.change > 0].append((phone, check))
+    faults = {}
+    for (name, _), group in moved.items():
+        title, unit, _ = METRICS[name]
+        for phone, check in group:
+            if _is_reference(phone):
+                evidence = (
+                    f"the {title} of the reference phone, {phone.phone}, moved by {check.change:+.2f} {unit}"
+                )
+                faults[evidence] = _alike(group, check.change)
+        change = median(check.change for _, check in group)
+        if len(together := _alike(group, change)) >= MIN_PHONES_TOGETHER:
+            faults[f"the {title} of {len(together)} phones moved together, by {change:+.2f} {unit}"] = (
+                together
+            )
+    return faults
+
+
+def _alike(group: list[tuple[PhoneComparison, Check]], change: float) -> list[str]:
+    return [phone.phone for phone, check in group if abs(check.change - change) <= check.limit]
+
+
+def _results_lost(phones: list[PhoneComparison]) -> dict[str, list[str]]:
+    lost: dict[str, list[PhoneComparison]] = defaultdict(list)
+    for phone in phones:
+        if phone.then and phone.now and phone.then.status == OK != phone.now.status:
+            lost[phone.now.status].append(phone)
+    faults = {}
+    for status, group in lost.items():
+        names = [phone.phone for phone in group]
+        if len(group) >= MIN_PHONES_TOGETHER:
+            faults[f"{len(group)} phones lost their result together ({status})"] = names
+        elif status in FAINT and any(map(_is_reference, group)):
+            faults[f"the reference phone lost its result ({status})"] = names
+    return faults

@@ -1,0 +1,139 @@
+"""A comparison as people read it: its words, its table and its overlay plots."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from micbench.regression.baseline import METRICS, Figure, FigureName, Profile
+from micbench.regression.comparison import (
+    FAIL,
+    MARGINAL,
+    MARGINAL_SHARE,
+    PASS,
+    Check,
+    Comparison,
+    PhoneComparison,
+)
+from micbench.report.tables import Table
+from micbench.report.text import one_line
+from micbench.runs.files import file_stem
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+COLUMNS = (
+    *("phone", "check", "verdict", "value", "baseline", "change", "limit", "unit"),
+    *("os_build_then", "os_build_now", "blame", "note"),
+)
+OVERLAY_LABELS = "Carrier (kHz)", "Demodulated level (dB)"
+_MARKS = {PASS: "", MARGINAL: " ?", FAIL: " !"}
+
+
+def _value(figure: Figure) -> str:
+    return f"{figure.bound or ''} {figure.value:.2f}".lstrip()
+
+
+def _check_line(check: Check) -> str:
+    title, unit, _ = METRICS[check.name]
+    return (
+        f"{title}: {_value(check.now)} {unit}, baseline {_value(check.then)}, "
+        f"change {check.change:+z.2f}, limit ±{check.limit:.2f}"
+    )
+
+
+def _build(profile: Profile | None) -> str:
+    return profile.os_build if profile else ""
+
+
+def bench_text(comparison: Comparison) -> str:
+    return (
+        f"The bench is to blame: {'; '.join(comparison.bench_faults)}. "
+        "Check the amplifier, the emitter's place and aim, the loudspeaker, the meter and the room."
+    )
+
+
+def explanation(phone: PhoneComparison, names: Iterable[FigureName]) -> list[str]:
+    """The lines that say why these checks of a phone did not pass."""
+    checks = [phone.checks[name] for name in names if name in phone.checks]
+    verdict = phone.verdict_of(*(check.name for check in checks))
+    is_simulated = phone.now and phone.now.setup.origin == "simulated"
+    reason = phone.obstacle or "; ".join(
+        METRICS[check.name].title for check in checks if check.verdict != PASS
+    )
+    blame = "the bench is to blame: " if phone.blames_bench and verdict == FAIL else ""
+    lines = [f"{phone.phone}{' (simulated)' if is_simulated else ''}: {verdict}: {blame}{reason}"]
+    lines += [f"  {_check_line(check)}" for check in checks if check.verdict != PASS]
+    if phone.then:
+        lines.append(f"  OS build then: {_build(phone.then) or 'unknown'} ({phone.then.date[:10]})")
+        lines.append(f"  OS build now:  {_build(phone.now) or 'unknown'}")
+    return [one_line(line) for line in lines]
+
+
+def _phone_rows(phone: PhoneComparison) -> Iterator[dict]:
+    """A row per check, or one row for a phone that has none."""
+    common = {
+        "phone": phone.phone,
+        "os_build_then": _build(phone.then),
+        "os_build_now": _build(phone.now),
+        "note": phone.obstacle,
+    }
+    if not phone.checks:
+        yield common | {"check": "records", "verdict": FAIL, "blame": phone.blame}
+    for name, check in phone.checks.items():
+        verdict = phone.verdict_of(name)
+        yield common | {
+            "check": name,
+            "verdict": verdict,
+            "value": check.now.value,
+            "baseline": check.then.value,
+            "change": check.change,
+            "limit": check.limit,
+            "unit": METRICS[name].unit,
+            "blame": phone.blame if verdict == FAIL else "",
+        }
+
+
+def comparison_table(comparison: Comparison, title: str) -> Table:
+    phones = comparison.phones.values()
+    rows = pd.DataFrame([row for phone in phones for row in _phone_rows(phone)], columns=list(COLUMNS))
+    shown = pd.DataFrame(
+        {"Phone": phone.phone, "Verdict": phone.verdict}
+        | {
+            METRICS[name].heading: f"{check.change:+z.2f}{_MARKS[check.verdict]}"
+            for name, check in phone.checks.items()
+        }
+        for phone in phones
+    )
+    notes = [f"Each cell is a change. ! is over its limit, and ? over {MARGINAL_SHARE:.0%} of it."]
+    notes += [
+        f"{phone.phone}: its OS build was {_build(phone.then)}, and is {_build(phone.now)}."
+        for phone in phones
+        if "" != _build(phone.then) != _build(phone.now) != ""
+    ]
+    notes += [f"{phone.phone}: {phone.obstacle}" for phone in phones if phone.obstacle]
+    return Table(title, rows, shown, (*notes, *([bench_text(comparison)] if comparison.bench_faults else [])))
+
+
+def overlays(comparison: Comparison) -> dict[str, str]:
+    """A plot's name for each phone that did not pass and has both curves. Numbers keep like names apart."""
+    return {
+        name: file_stem(f"overlay-{number:02}-{name}")
+        for number, (name, phone) in enumerate(comparison.phones.items(), 1)
+        if phone.verdict != PASS and phone.checks
+    }
+
+
+def draw_overlay(axes: "Axes", phone: PhoneComparison) -> None:
+    assert phone.then and phone.now
+    peaks_db = []
+    for profile, name, colour in ((phone.then, "baseline", "dimgrey"), (phone.now, "now", "tab:red")):
+        khz, level_db = np.transpose(profile.curve_khz_db)
+        label = f"{name}, {profile.date[:10]}\n {profile.setup.level_unit}"
+        axes.plot(khz, level_db, color=colour, label=label)
+        for figure, marker in (("low_khz", "|"), ("high_khz", "|"), ("best_khz", "v")):
+            at_khz = profile.figures[figure].value  # type: ignore[index]
+            axes.plot(at_khz, np.interp(at_khz, khz, level_db), marker, color=colour, ms=9, mew=2)
+        peaks_db.append(level_db.max())
+    axes.set_ylim(min(peaks_db) - phone.then.setup.band_db - 10, max(peaks_db) + 3)

@@ -1,0 +1,94 @@
+"""Each phone's profile, from the carrier sweeps of a stored run."""
+
+import zlib
+from dataclasses import replace
+
+import numpy as np
+
+from micbench.analysis.levels import levels
+from micbench.carriers.response import Problem
+from micbench.carriers.sweeps import SWEEP, responses
+from micbench.errors import InputError
+from micbench.regression.baseline import Profile, Setup, curve_of, figures_of, pooled
+from micbench.runs.records import Phone
+from micbench.runs.run import Run
+from micbench.runs.take import Take
+
+# A tag on the suite's takes. It sets them apart from sweeps that a lab's own tests add to the run, and holds
+# the distance where a hand-moved emitter was left alone.
+STATED_DISTANCE = "stated_distance_m"
+_SWEEP_OPTIONS = {"start_hz", "stop_hz", "step_hz", "dwell_s", "band_db", "drive_vpp", "distance_m"}
+
+
+def profiles(run: Run) -> dict[str, Profile]:
+    """For a run of table3 or of the regression suite, or an import. Seatings are pooled."""
+    if not run.header.options.keys() >= _SWEEP_OPTIONS:
+        raise InputError(
+            f"{run.folder} is a run of {run.header.experiment}, which has no carrier sweep to compare: "
+            "give a run of table3, of the regression suite, or of `micbench import`"
+        )
+    takes = _sweeps(run)
+    seatings = [
+        _seating_profiles(run, [take for take in takes if take.placement.seating == seating])
+        for seating in sorted({take.placement.seating for take in takes} or {0})
+    ]
+    return {phone.name: pooled([seating[phone.name] for seating in seatings]) for phone in run.phones}
+
+
+def _sweeps(run: Run) -> list[Take]:
+    takes = [take for take in run.takes if take.label == SWEEP]
+    return [_at_stated_distance(take) for take in takes if STATED_DISTANCE in take.tags] or takes
+
+
+def _at_stated_distance(take: Take) -> Take:
+    placement = replace(take.placement, distance_m=take.placement.distance_m or take.tags[STATED_DISTANCE])
+    return replace(take, entry=replace(take.entry, placement=placement))
+
+
+def _seating_profiles(run: Run, takes: list[Take]) -> dict[str, Profile]:
+    found, rows = responses(takes, run.options.band_db), levels(*takes)
+
+    def results(name: str) -> dict:
+        response = found.get(name, Problem("not measured", "the run stopped before this phone's sweep"))
+        if isinstance(response, Problem):
+            return vars(response)
+        # Against the pilot, like every level: in dBFS it would only show a phone's AGC.
+        noise_db = float(np.nanmean(rows.noise_db[rows.phone == name]))
+        return {"figures": figures_of(response, noise_db), "curve_khz_db": curve_of(response)}
+
+    return {
+        phone.name: Profile(
+            name=phone.name,
+            model=f"{phone.brand} {phone.model}".strip(),
+            os_build=phone.os_build,
+            is_reference=phone.is_reference,
+            date=run.header.started,
+            run=run.folder.resolve().name,
+            setup=_setup(run, phone),
+            **results(phone.name),
+        )
+        for phone in run.phones
+    }
+
+
+def _setup(run: Run, phone: Phone) -> Setup:
+    options, conditions, on_bench = run.options, run.conditions, run.header.origin != "imported"
+    level_unit = "dB SPL" if conditions.meter_tolerance_db is not None else "dB against the pilot"
+    if on_bench and conditions.meter_tolerance_db is None:
+        level_unit += f" at {run.header.bench['sound_card']['level_dbfs']:g} dBFS"
+    curve = np.array(conditions.emitter_curve, "<f8")
+    return Setup(
+        origin=run.header.origin,
+        audio_source=phone.source,
+        serial=phone.serial,
+        level_unit=level_unit,
+        sweep=(
+            f"{options.start_hz:g} to {options.stop_hz:g} Hz in steps of {options.step_hz:g} Hz "
+            f"and {options.dwell_s * 1e3:g} ms"
+        ),
+        band_db=options.band_db,
+        emitter_curve=f"checksum {zlib.crc32(curve.tobytes()):08x}" if curve.size else "none",
+        drive_vpp=(options.drive_vpp or conditions.drive_vpp) if on_bench else None,
+        distance_m=options.distance_m if on_bench else None,
+        amplifier_gain_db=conditions.amplifier_gain_db,
+    )

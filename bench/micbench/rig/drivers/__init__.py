@@ -1,0 +1,1 @@
+"""From the bench file to open drivers."""

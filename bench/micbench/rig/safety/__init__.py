@@ -1,0 +1,1 @@
+"""Keeping the output off unless it is asked for, and within the exposure limits."""

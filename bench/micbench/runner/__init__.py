@@ -1,0 +1,1 @@
+"""Opening a bench, and running, resuming and analysing an experiment on it."""

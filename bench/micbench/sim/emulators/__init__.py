@@ -1,0 +1,1 @@
+"""Instruments and phones that speak their real wire protocols on loopback."""

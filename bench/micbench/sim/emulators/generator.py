@@ -1,0 +1,75 @@
+"""A Keysight 33500B on a raw SCPI socket. Its channel 1 feeds the amplifier."""
+
+import socket
+import threading
+from collections.abc import Callable
+
+import numpy as np
+
+from micbench.sim.emulators import scpi
+from micbench.sim.emulators.faults import Faults
+from micbench.sim.emulators.generator_commands import Generator
+from micbench.sim.emulators.server import LoopbackServer
+from micbench.sim.ports import Clock, Drive
+
+LATENCY_S = (0.002, 0.006)
+UPLOAD_BYTES_PER_S = 1e6
+
+
+class GeneratorEmulator:
+    """A fault's chance is a message, except a frequency for `clamped_value` and OUTP ON for `overload`."""
+
+    def __init__(
+        self, clock: Clock, on_drive: Callable[[Drive], None], *, model: str = "33522B", seed: int = 0
+    ) -> None:
+        self.faults = Faults("dropped_link", "late_reply", "clamped_value", "overload", "unreachable")
+        self._clock, self._on_drive = clock, on_drive
+        self._generator = Generator(model, self.faults, clock.monotonic)
+        self._channel = self._generator.channels[0]
+        self._published = self._fingerprint(Drive())
+        self._lock = threading.Lock()
+        self.reseed(seed)
+        self._server = LoopbackServer(self._serve)
+        self.port = self._server.port
+
+    @property
+    def output_on(self) -> bool:
+        return self._channel.values["output"]
+
+    def reseed(self, seed: int) -> None:
+        self._random = np.random.default_rng(seed)
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _serve(self, connection: socket.socket) -> None:
+        overdue = b""
+        with connection.makefile("rb") as stream:
+            while True:
+                message = scpi.read_message(stream)
+                if self.faults.strikes("unreachable") or self.faults.strikes("dropped_link"):
+                    return
+                answer = self._execute(message)
+                reply, overdue = overdue + (f"{answer}\n".encode() if answer else b""), b""
+                if reply and self.faults.strikes("late_reply"):
+                    overdue = reply  # It comes after the next message, and looks like the answer to that.
+                else:
+                    connection.sendall(reply)
+
+    def _execute(self, message: scpi.Message) -> str | None:
+        with self._lock:
+            latency_s = self._random.uniform(*LATENCY_S)
+            before_s = latency_s * self._random.uniform(0.3, 0.9)
+            self._clock.sleep(before_s + sum(map(len, message.blocks)) / UPLOAD_BYTES_PER_S)
+            answer = self._generator.execute(message)
+            drive = self._channel.drive()
+            if (fingerprint := self._fingerprint(drive)) != self._published:
+                self._published = fingerprint
+                self._on_drive(drive)
+            self._clock.sleep(latency_s - before_s)
+        return answer
+
+    def _fingerprint(self, drive: Drive) -> dict:
+        """Publishing a waveform restarts it, so that happens only on a change or a trigger."""
+        start = None if drive.waveform is None else (id(drive.waveform), self._channel.triggered_s)
+        return vars(drive) | {"waveform": start}

@@ -1,0 +1,1 @@
+"""The simulated room: sound from the two speakers to each microphone."""

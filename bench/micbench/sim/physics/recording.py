@@ -1,0 +1,64 @@
+"""A phone's recordings: start delay, processing, its own sample clock, and 16 bits."""
+
+from collections.abc import Callable
+
+import numpy as np
+import soxr
+
+from micbench.sim.physics.acoustics import Spot
+from micbench.sim.physics.microphone import Microphone, phone_transducer
+from micbench.sim.physics.phone_model import PhoneModel
+from micbench.sim.physics.processing import FRAME, Agc, NoiseSuppressor
+from micbench.sim.physics.room import Room
+from micbench.sim.physics.spectra import RATE_HZ
+from micbench.sim.ports import Handset
+from micbench.sim.randomness import random_for
+
+START_DELAY_S = (0.05, 0.3)
+LOOK_AHEAD = RATE_HZ // 100  # Zero-phase responses ring a little before their cause.
+
+
+def handset(room: Room, phone: PhoneModel) -> Handset:
+    spot = Spot(f"phone {phone.name}", phone.offset_m + phone.undeclared_offset_m, is_phone=True)
+    microphone = Microphone(room, spot, phone_transducer(phone))
+    return Handset(
+        phone.name, phone.brand, phone.model, lambda source: Recording(room, microphone, phone, source)
+    )
+
+
+class Recording:
+    """Like a real phone's buffers, it holds back the last few hundredths of a second."""
+
+    def __init__(self, room: Room, microphone: Microphone, phone: PhoneModel, source: str) -> None:
+        self.rate_hz = phone.rate_hz
+        self._room, self._microphone = room, microphone
+        self._is_silent = source in phone.silent_sources
+        self._stages: list[Callable[[np.ndarray], np.ndarray]] = []
+        if phone.noise_suppression and source != "unprocessed":
+            self._stages.append(NoiseSuppressor())
+        if phone.agc and source != "unprocessed":
+            self._stages.append(Agc())
+        self._converter = soxr.ResampleStream(RATE_HZ, phone.rate_hz * (1 + phone.drift_ppm * 1e-6), 1)
+        epoch = room.epoch
+        count = epoch.captures[phone.name] = epoch.captures.get(phone.name, 0) + 1
+        delay_s = random_for("start", room.seed, epoch.number, phone.name, count).uniform(*START_DELAY_S)
+        self._origin_s, self._rendered = epoch.origin_s, room.now() + round(delay_s * RATE_HZ)
+        room.add_reader(self)
+
+    def position(self) -> int:
+        return self._room.sample_at(self._origin_s) + self._rendered
+
+    def read(self) -> np.ndarray:
+        with self._room.rendering:
+            start = self.position()
+            count = (self._room.now() - LOOK_AHEAD - start) // FRAME * FRAME
+            if count <= 0:
+                return np.empty(0, np.int16)
+            frames = self._microphone.samples(start, start + count).reshape(-1, FRAME)
+            self._rendered += count
+            frames = np.clip(frames, -1, 1)  # The converter clips before any processing can help.
+            for stage in self._stages:
+                frames = stage(frames)
+            samples = self._converter.resample_chunk(frames.ravel())
+        scale = 0 if self._is_silent else 32_768
+        return np.clip(np.rint(samples * scale), -32_768, 32_767).astype(np.int16)

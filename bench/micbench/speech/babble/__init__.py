@@ -1,0 +1,1 @@
+"""MyBabble, and other babble that masks speech."""

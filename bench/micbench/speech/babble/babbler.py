@@ -1,0 +1,185 @@
+"""Babble to mask speech: generic, MyBabble's (in the speaker's own voice), and a denser one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+import soxr
+
+from micbench.errors import InputError
+from micbench.signals.audio import Audio
+from micbench.speech.babble.converter import Converter
+from micbench.speech.babble.vocoder import FRAME_S, Frames, analyse, synthesise
+from micbench.speech.corpus import BUILT_IN, RATE_HZ, Corpus, open_corpus
+
+BABBLE_RMS = 0.05
+MAX_S = 4 * 3600
+MAX_TRACKS = 128
+GENERIC_TRACKS = 20
+
+_SOURCE_SPEAKERS, _SOURCE_S = 3, 60
+_FADE = RATE_HZ // 100
+
+Talker = Callable[[np.random.Generator], np.ndarray]
+"""Says a few new seconds on each call."""
+
+
+@dataclass(frozen=True)
+class Style:
+    """How converted speech becomes babble. The defaults are the paper's."""
+
+    tracks: int = 8
+    tempo: float = 1.0
+    range_db: float = np.inf
+    """Frames this far below the loud ones count as pauses, and are cut."""
+    flattening: float = 0.0
+    """0 keeps the speech's own rise and fall in level, and 1 removes it."""
+    contrast: float = 1.0
+    """Scales how far each sound's envelope lies from the speaker's average."""
+    pitch_swing: float = 1.0
+    """Scales how far the pitch strays from the speaker's median."""
+    colour: float = 1.0
+    """1 keeps the speaker's long-time spectrum, and 0 is white. Weak bands are the cheapest to mask."""
+
+
+STYLES = {
+    "mybabble": Style(),
+    "dense": Style(
+        tracks=2, tempo=1.6, range_db=28, flattening=0.1, contrast=1.2, pitch_swing=0.7, colour=0.55
+    ),
+}
+KINDS = ("generic", *STYLES)
+DEFAULT_KIND = "dense"
+
+
+def babble(
+    seconds: float,
+    references: Sequence[Audio],
+    kind: str = DEFAULT_KIND,
+    seed: int | None = None,
+    *,
+    second_references: Sequence[Audio] = (),
+    tracks: int | None = None,
+    corpus: Corpus | None = None,
+) -> Audio:
+    """See Babbler, which enrols once for any number of babbles."""
+    _check_length(seconds)
+    babbler = Babbler(references, kind, second_references=second_references, tracks=tracks, corpus=corpus)
+    return babbler.make(seconds, seed)
+
+
+class Babbler:
+    """Babble against whoever speaks in `references`, and in `second_references` if two people talk.
+
+    The words come from `corpus`, or else from built-in synthetic speech; never from the references.
+    """
+
+    def __init__(
+        self,
+        references: Sequence[Audio],
+        kind: str = DEFAULT_KIND,
+        *,
+        second_references: Sequence[Audio] = (),
+        tracks: int | None = None,
+        corpus: Corpus | None = None,
+    ) -> None:
+        if kind not in KINDS:
+            raise InputError(f"There is no babble of kind {kind!r}. The kinds are {', '.join(KINDS)}")
+        speakers = [references, second_references] if second_references else [references]
+        if tracks is not None and not len(speakers) <= tracks <= MAX_TRACKS:
+            raise InputError(f"Babble takes from {len(speakers)} to {MAX_TRACKS} tracks, not {tracks}")
+        if kind == "generic":
+            self._talkers = _strangers(tracks or GENERIC_TRACKS, corpus)
+            return
+        style = STYLES[kind]
+        converters = [Converter(clips) for clips in speakers]
+        sources = _analysed(corpus) if corpus else _built_in_sources()
+        voices = [_styled([each.convert_frames(source) for source in sources], style) for each in converters]
+        count = tracks or style.tracks + style.tracks % len(voices)
+        self._talkers = [partial(_converted_phrase, voices[at % len(voices)], style) for at in range(count)]
+
+    def make(self, seconds: float, seed: int | None = None) -> Audio:
+        """At 16 kHz and BABBLE_RMS. With no seed, the operating system's randomness decides."""
+        _check_length(seconds)
+        total = np.zeros(round(seconds * RATE_HZ), np.float32)
+        for talker, rng in zip(
+            self._talkers, np.random.default_rng(seed).spawn(len(self._talkers)), strict=True
+        ):
+            _add_track(total, talker, rng)
+        total *= BABBLE_RMS / Audio(total, RATE_HZ).rms
+        return Audio(total.clip(-1, 1, out=total), RATE_HZ)
+
+
+def _check_length(seconds: float) -> None:
+    if not 0.01 <= seconds <= MAX_S:
+        raise InputError(f"Babble can last from 0.01 s to {MAX_S / 3600:g} hours, not {seconds:g} s")
+
+
+def _add_track(total: np.ndarray, talker: Talker, rng: np.random.Generator) -> None:
+    fade = np.sin(np.linspace(0, np.pi / 2, _FADE))
+    at = -_FADE  # So the babble is at full strength from its first sample.
+    while at < len(total):
+        phrase = talker(rng)
+        phrase = phrase / (phrase.std() + 1e-12)
+        phrase[:_FADE] *= fade
+        phrase[-_FADE:] *= fade[::-1]
+        inside = phrase[max(-at, 0) : len(total) - at]
+        total[max(at, 0) : max(at, 0) + len(inside)] += inside
+        at += len(phrase) - _FADE
+
+
+def _speech_of(corpus: Corpus | None, count: int) -> list[Audio]:
+    """A minute from each of that many speakers, or from all there are."""
+    speakers = list((corpus or open_corpus(BUILT_IN / "filler")).speakers.values())
+    chosen = [speakers[at] for at in np.linspace(0, len(speakers) - 1, min(count, len(speakers))).astype(int)]
+    speech = [speaker.split(_SOURCE_S)[0] for speaker in chosen]
+    for speaker, audio in zip(chosen, speech, strict=True):
+        if audio.duration_s < 1 or audio.rms == 0:
+            raise InputError(f"Speaker {speaker.name} of the corpus has less than a second of speech")
+    return speech
+
+
+def _strangers(count: int, corpus: Corpus | None) -> list[Talker]:
+    """Where speakers are too few, a change of speed moves pitch and formants together and so makes more."""
+    speech = _speech_of(corpus, count)
+    speeds = np.ones(count) if len(speech) == count else np.geomspace(0.84, 1.19, count)
+    return [partial(_recorded_phrase, speech[at % len(speech)].samples, speeds[at]) for at in range(count)]
+
+
+def _recorded_phrase(samples: np.ndarray, speed: float, rng: np.random.Generator) -> np.ndarray:
+    start, length = rng.integers(len(samples)), round(rng.uniform(2, 4) * RATE_HZ)
+    phrase = samples.take(np.arange(start, start + length), mode="wrap")
+    return soxr.resample(phrase, RATE_HZ * speed * rng.uniform(0.97, 1.03), RATE_HZ, "MQ")
+
+
+def _analysed(corpus: Corpus | None) -> list[Frames]:
+    return [analyse(speech) for speech in _speech_of(corpus, _SOURCE_SPEAKERS)]
+
+
+@cache
+def _built_in_sources() -> list[Frames]:
+    return _analysed(None)
+
+
+def _styled(converted: list[Frames], style: Style) -> Frames:
+    frames = Frames(
+        np.concatenate([each.pitch_hz for each in converted]),
+        np.concatenate([each.envelope for each in converted]),
+    )
+    spectrum = style.colour * frames.long_time_spectrum
+    frames = frames[frames.within_db(style.range_db)]
+    median_hz = np.median(frames.pitch_hz[frames.pitch_hz > 0])
+    pitch_hz = median_hz * (frames.pitch_hz / median_hz) ** style.pitch_swing
+    mean, level = frames.shape.mean(axis=0), (1 - style.flattening) * frames.level
+    styled = Frames(pitch_hz, mean + style.contrast * (frames.shape - mean))
+    for _ in range(3):  # Setting either disturbs the other, less each time.
+        styled = styled.with_level(level).with_spectrum(spectrum)
+    return styled
+
+
+def _converted_phrase(voice: Frames, style: Style, rng: np.random.Generator) -> np.ndarray:
+    """A stretch from anywhere, at a tempo and pitch of its own, so that no waveform ever comes twice."""
+    steps = style.tempo * rng.uniform(0.9, 1.1) * np.arange(round(rng.uniform(1.5, 3) / FRAME_S))
+    phrase = voice[(rng.integers(len(voice)) + steps.astype(int)) % len(voice)]
+    return synthesise(Frames(phrase.pitch_hz * rng.lognormal(0, 0.025), phrase.envelope))

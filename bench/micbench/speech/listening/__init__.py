@@ -1,0 +1,1 @@
+"""Listening tests: people write down what they hear."""

@@ -1,0 +1,1 @@
+"""NEC: an ultrasonic shadow that hides one speaker."""

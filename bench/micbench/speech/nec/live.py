@@ -1,0 +1,154 @@
+"""Live mode: microphone, selector, Modulation In, under the same limits as a take."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from micbench.errors import HardwareError, InputError
+from micbench.rig.config.bench_file import Bench
+from micbench.rig.config.emitter_curve import read_emitter_curve
+from micbench.rig.drivers.hardware import open_card, open_generator, retried
+from micbench.rig.safety.exposure import Exposure
+from micbench.rig.safety.guard import guarded, signals_as_exceptions
+from micbench.rig.safety.output import Output
+from micbench.rig.transmitter import SIDEBAND_HZ, Stage
+from micbench.signals import markers
+from micbench.signals.audio import Audio
+from micbench.signals.modulation import FADE_S, Scheme, envelope, predistort, steady_carrier
+from micbench.signals.stimuli import Ultrasound
+from micbench.speech.nec.live_shadow import LiveShadow, find_chirp
+from micbench_instruments import Clock, InstrumentError
+
+BLOCK_S = 0.01
+SESSION_S = (0.5, 3600)
+CHIRP_AT_S, LISTEN_S = 0.05, 0.8
+PLAY_AT_S = 0.3
+MIN_CHIRP_CLARITY = 8  # Noise alone reaches about 4.
+
+
+@dataclass(frozen=True)
+class LiveResult:
+    processing_s: float
+    card_s: float
+    card_is_timed: bool  # By a chirp from the loudspeaker to the microphone; otherwise the card's own figure.
+    dropouts: int
+    slowest_block_s: float
+    is_simulated: bool
+
+    @property
+    def latency_s(self) -> float:
+        return self.processing_s + self.card_s
+
+
+def run_live(
+    bench: Bench,
+    references: Sequence[Audio],
+    seconds: float,
+    carrier_hz: float,
+    drive_vpp: float | None = None,
+    scheme: Scheme = "am",
+    *,
+    play: Audio | None = None,
+    block_s: float = BLOCK_S,
+    embedded_clock: Clock | None = None,
+) -> LiveResult:
+    """Hide whoever speaks in `references`. `play` goes to the loudspeaker, in place of people talking.
+
+    An embedded simulator, which dies with this process, passes its clock and gets no watchdog.
+    """
+    if not SESSION_S[0] <= seconds <= SESSION_S[1]:
+        raise InputError(f"live mode lasts {SESSION_S[0]:g} to {SESSION_S[1]:g} s, not {seconds:g} s")
+    if not 0.001 <= block_s <= 0.2:
+        raise InputError(f"a block lasts 1 to 200 ms, not {block_s * 1e3:g} ms")
+    rate_hz, clock = round(bench.sound_card.rate_hz), embedded_clock or time
+    carrier = Ultrasound(Audio(np.zeros(1), rate_hz), carrier_hz, drive_vpp or bench.drive_vpp, scheme)
+    _check_exposure(bench, carrier)
+    shadow = LiveShadow(references, rate_hz)
+    processing_s = shadow.measure_delay_s()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(signals_as_exceptions())
+        watchdog = None if embedded_clock else stack.enter_context(guarded(bench, "live"))
+        output = None
+        if not bench.card_is_generator:
+            output = Output(stack.enter_context(retried(lambda: open_generator(bench))), watchdog)
+        player = stack.enter_context(retried(lambda: open_card(bench, clock)))
+        stage = Stage(bench, player, output, clock)
+        stage.check(carrier)
+        relay = _Relay(bench, stage, carrier, shadow, seconds, play)
+        try:
+            if output:
+                stage.select_modulation_in(carrier)
+            with output.on(seconds) if output else contextlib.nullcontext():
+                stream = player.stream(relay, round(block_s * 1e3) * rate_hz // 1000, seconds)
+        except InstrumentError as error:
+            raise HardwareError(str(error)) from error
+        is_simulated = (
+            "simulated" in (player.identity + (output.generator.identity if output else "")).lower()
+        )
+    heard_s, clarity = find_chirp(Audio(np.concatenate(relay.opening), rate_hz))
+    is_timed = clarity >= MIN_CHIRP_CLARITY and heard_s > CHIRP_AT_S
+    card_s = heard_s - CHIRP_AT_S if is_timed else stream.latency_s
+    return LiveResult(processing_s, card_s, is_timed, stream.dropouts, relay.slowest_s, is_simulated)
+
+
+def _check_exposure(bench: Bench, carrier: Ultrasound) -> None:
+    """Nobody knows what will be said, so every full-scale tone that the shadow could be must pass."""
+    exposure = Exposure(bench, read_emitter_curve(bench.emitter.response))
+    time_s = np.arange(4_800) / 48_000
+    for tone_hz in range(0, SIDEBAND_HZ + 1, 250):
+        if not exposure.allows(replace(carrier, signal=Audio(np.cos(2 * np.pi * tone_hz * time_s), 48_000))):
+            raise InputError(
+                f"{carrier.carrier_hz / 1e3:g} kHz at {carrier.drive_vpp:g} Vpp could exceed the "
+                f"exposure limits, with sidebands up to {SIDEBAND_HZ / 1e3:g} kHz away: "
+                "lower the drive, or raise the carrier"
+            )
+
+
+class _Relay:
+    """The stream's callback. Left is the loudspeaker: a chirp to time the card, then `play`."""
+
+    def __init__(
+        self,
+        bench: Bench,
+        stage: Stage,
+        carrier: Ultrasound,
+        shadow: LiveShadow,
+        seconds: float,
+        play: Audio | None,
+    ) -> None:
+        self._bench, self._depth, self._carrier, self._shadow = bench, stage.depth(), carrier, shadow
+        self._rate_hz = rate_hz = carrier.signal.rate_hz
+        chirp = Audio(stage.marker_rms * markers.chirp(rate_hz), rate_hz).cut(-CHIRP_AT_S, PLAY_AT_S).samples
+        self._left = np.concatenate([chirp, play.at_rate(rate_hz).samples if play else []], dtype=np.float32)
+        self._frame, self._frames = 0, round(seconds * rate_hz)
+        self.opening: list[np.ndarray] = []
+        self.slowest_s = 0.0
+
+    def __call__(self, heard: np.ndarray) -> np.ndarray:
+        began_s = time.perf_counter()
+        if self._frame < LISTEN_S * self._rate_hz:
+            self.opening.append(heard)
+        block = np.zeros((len(heard), 2), np.float32)
+        left = self._left[self._frame :][: len(heard)]
+        block[: len(left), 0], block[:, 1] = left, self._right(self._shadow(heard))
+        self._frame += len(heard)
+        self.slowest_s = max(self.slowest_s, time.perf_counter() - began_s)
+        return block
+
+    def _right(self, signal: np.ndarray) -> np.ndarray:
+        carrier = self._carrier
+        if not self._bench.card_is_generator:
+            return predistort(signal, carrier.scheme, self._depth)
+        frames = self._frame + np.arange(len(signal))
+        ramp = (np.minimum(frames, self._frames - frames) / (FADE_S * self._rate_hz)).clip(0, 1)
+        wave = steady_carrier(carrier.carrier_hz, self._rate_hz, len(signal), self._frame)
+        return (
+            ramp
+            * envelope(signal, carrier.scheme)
+            * wave
+            * carrier.drive_vpp
+            / self._bench.card_full_scale_vpp
+        )

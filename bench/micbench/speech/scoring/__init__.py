@@ -1,0 +1,1 @@
+"""How much of a talker is left in a recording."""

@@ -1,0 +1,1 @@
+"""Testing a defence, on the bench or on an ideal channel."""

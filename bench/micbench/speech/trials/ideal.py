@@ -1,0 +1,136 @@
+"""Speech plus noise on an ideal channel, for runs that need no bench."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import count
+from typing import Annotated, Any
+
+import pandas as pd
+from pydantic import Field
+
+from micbench.runs.records import OK, Entry, Placement, TakeEntry
+from micbench.runs.run import SCORES, Run
+from micbench.runs.take import Take
+from micbench.signals.audio import Audio
+from micbench.signals.units import Decibels
+from micbench.speech.scoring.run_scores import POOL_PAYS_FROM_S, model_identity, stored_results
+from micbench.speech.scoring.take_scores import Treatment, ideal_stoi, ideal_transcript
+from micbench.speech.scoring.words import count_words
+from micbench.speech.scoring.workers import each_take
+from micbench.speech.trials.extras import Distinct, check_recognisers
+from micbench.speech.trials.noises import QUIET, Noise
+from micbench.speech.trials.targets import Target
+
+Snr = Annotated[Decibels, Field(ge=-60, le=60)]
+Snrs = Annotated[tuple[Snr, ...], Field(min_length=1), Distinct]
+
+
+@dataclass(frozen=True)
+class Listener:
+    """Whoever gets the mix. Their parts are made only if a score is missing, since training is slow."""
+
+    identity: tuple[str, ...] = ()
+    """Tells their scores from other listeners' in the store."""
+    treatment: Callable[[], Treatment | None] = lambda: None
+    transcriber: Callable[[], Callable[[Audio], str]] | None = None
+    """A recogniser of their own, in place of a treatment. It stays in this process."""
+
+
+class IdealChannel:
+    """Its trials are takes with no phones, so that the workers and the score store serve them too."""
+
+    def __init__(self, run: Run, targets: Sequence[Target], recognisers: Sequence[str]) -> None:
+        self.run, self.targets, self.recognisers = run, targets, recognisers
+        self._numbers = count(1)
+        self.check(recognisers)
+
+    @property
+    def _is_new(self) -> bool:
+        return not (self.run.folder / SCORES).exists()
+
+    def check(self, recognisers: Sequence[str]) -> None:
+        """A stored run needs no model until a score is missing."""
+        if self._is_new:
+            check_recognisers(recognisers)
+
+    def clean(self, **tags: Any) -> list[Take]:
+        return [
+            self._trial(sounds, {"noise": QUIET, "snr_db": None, **about, **tags})
+            for target in self.targets
+            for sounds, about in self._sentences(target)
+        ]
+
+    def masked(self, noise: Noise, snrs_db: Sequence[float], **tags: Any) -> list[Take]:
+        """Every sentence at every SNR. A sentence has the same stretch of noise at each."""
+        pairs = [
+            (sounds | self.run.store_sounds({"noise": stretch}), about)
+            for target in self.targets
+            for (sounds, about), stretch in zip(
+                self._sentences(target), noise.over(target, self.run.header.seed), strict=True
+            )
+        ]
+        return [
+            self._trial(sounds, {"noise": noise.name, "snr_db": snr_db, **about, **tags})
+            for snr_db in sorted(snrs_db)
+            for sounds, about in pairs
+        ]
+
+    def score(
+        self,
+        trials: Sequence[Take],
+        listener: Listener | None = None,
+        recognisers: Sequence[str] | None = None,
+    ) -> pd.DataFrame:
+        """A row for each trial and recogniser: its tags, STOI and word counts."""
+        listener = listener or Listener()
+        if self._is_new:
+            print(f"Scoring. If it stops, go on with: micbench resume {self.run.folder}", file=sys.stderr)
+        mean_s = pd.Series([one.audio.duration_s for each in self.targets for one in each.sentences]).mean()
+
+        def stoi(missing: list[Take]) -> Any:
+            pays = len(missing) * mean_s >= POOL_PAYS_FROM_S
+            return each_take(partial(ideal_stoi, listener.treatment()), missing, use_cores=pays)
+
+        treated_by = () if listener.transcriber else listener.identity
+        scores = self._stored(["stoi", treated_by], trials, stoi)
+        rows = []
+        for name in (self.recognisers if recognisers is None else recognisers) or [""]:
+            spoken = [each for each in trials if name and each.tags["target_text"]]
+            texts = self._transcripts(name, listener, spoken) if spoken else {}
+            for trial in trials:
+                row = {**trial.tags, "recogniser": name, **scores[trial]}
+                if row["status"] == OK and trial in texts:
+                    counts = count_words(trial.tags["target_text"], texts[trial])
+                    row |= {"transcript": texts[trial], **asdict(counts)}
+                rows.append(row)
+        return pd.DataFrame(rows).astype({"snr_db": float})
+
+    def _transcripts(self, name: str, listener: Listener, trials: list[Take]) -> dict[Take, str]:
+        def transcripts(missing: list[Take]) -> Any:
+            if listener.transcriber:
+                transcribe = listener.transcriber()
+                return ((each, ideal_transcript(transcribe, None, each)) for each in missing)
+            return each_take(partial(ideal_transcript, name, listener.treatment()), missing, use_cores=False)
+
+        return self._stored(["words", model_identity(name), listener.identity], trials, transcripts)
+
+    def _stored(self, purpose: list, trials: Sequence[Take], compute: Callable) -> dict[Take, Any]:
+        # A sound's file is named by its content.
+        inputs = {each: [purpose, each.entry.sounds, each.tags["snr_db"]] for each in trials}
+        return stored_results(self.run.folder, inputs, compute)
+
+    def _sentences(self, target: Target) -> list[tuple[dict[str, str], dict[str, Any]]]:
+        enrolment = self.run.store_sounds({"enrolment": target.enrolment})
+        return [
+            (
+                enrolment | self.run.store_sounds({"target": each.audio}),
+                {"speaker": target.name, "target_text": each.text},
+            )
+            for each in target.sentences
+        ]
+
+    def _trial(self, sounds: dict[str, str], tags: dict[str, Any]) -> Take:
+        entry = Entry(number=next(self._numbers), request="", label="ideal", placement=Placement(), tags=tags)
+        return self.run.take(TakeEntry(**vars(entry), attempts=(), clips={}, sounds=sounds))

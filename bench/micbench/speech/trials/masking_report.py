@@ -1,0 +1,152 @@
+"""Tables and plots of how many words a noise leaves, and how intelligible."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from micbench.analysis.intervals import interval_columns
+from micbench.report.plots import heading
+from micbench.report.report import Report
+from micbench.runs.records import OK
+from micbench.speech.scoring.words import WordCounts, recovered_interval
+from micbench.speech.trials.protection_report import plot_bars, speech_label
+
+MIN_SENTENCES_FOR_INTERVAL = 5
+_DIGITS = {"wer_percent": 0, "recovered_percent": 0, "stoi": 2}
+_TITLES = {"wer_percent": "Word error rate", "recovered_percent": "Words recovered", "stoi": "STOI"}
+
+
+def word_summary(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """For each recogniser and group of sentences: WER, words recovered and mean STOI, with intervals."""
+    found, keys = [], ["recogniser", *by]
+    for key, group in rows.groupby(keys, sort=False, dropna=False):
+        valid = group[group.status == OK]
+        row = dict(zip(keys, key, strict=True))
+        row |= {"status": OK if len(valid) else group.status.iloc[-1], "sentences": len(valid)}
+        if "words" in valid and len(heard := valid.dropna(subset="words")):
+            row["words"] = int(heard.words.sum())
+            row |= _pooled("wer_percent", 100 * heard.errors, heard.words)
+            row |= _pooled("recovered_percent", 100 * heard.hits, heard.words)
+        if len(valid):
+            row |= _pooled("stoi", valid.stoi, pd.Series(1, valid.index))
+        found.append(row)
+    summary = pd.DataFrame(found)
+    if "words" in summary:
+        return summary.astype({"words": "Int64"})
+    return summary.drop_duplicates(list(by)).assign(recogniser="")
+
+
+def _pooled(column: str, amounts: pd.Series, weights: pd.Series) -> dict[str, float]:
+    """Any ratio of sums over sentences has the bootstrap of hits over words."""
+    bounds = np.nan, np.nan
+    if len(amounts) >= MIN_SENTENCES_FOR_INTERVAL:
+        bounds = recovered_interval([WordCounts(w, hits=a) for a, w in zip(amounts, weights, strict=True)])
+    return {column: amounts.sum() / weights.sum(), **dict(zip(interval_columns(column), bounds, strict=True))}
+
+
+def in_setting(report: Report, title: str) -> str:
+    """A title that says what a reader of the table or plot alone must know."""
+    ideal, synthetic = report.run.header.origin == "computed", not report.run.options.corpus
+    return title + ", ideal channel" * ideal + ", synthetic speech" * synthetic
+
+
+def with_intervals(summary: pd.DataFrame, digits: dict[str, int]) -> pd.DataFrame:
+    """For people: each interval beside its figure."""
+
+    def cell(value: float, low: float, high: float, places: int) -> str:
+        interval = "" if np.isnan(low) else f" [{low:.{places}f}, {high:.{places}f}]"
+        return "" if np.isnan(value) else f"{value:.{places}f}{interval}"
+
+    shown = summary.copy()
+    for column in digits.keys() & set(summary):
+        figures = zip(summary[column], *map(shown.pop, interval_columns(column)), strict=True)
+        shown[column] = [cell(value, low, high, digits[column]) for value, low, high in figures]
+    return shown.rename(columns=heading)
+
+
+def report_words(
+    report: Report, name: str, rows: pd.DataFrame, by: Sequence[str], title: str, notes: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The table of `word_summary`, which it returns, and every sentence's row as `trials`."""
+    summary, options = word_summary(rows, by), report.run.options
+    method = [
+        "Words are counted over all sentences, and STOI is their mean. In brackets, 95 % intervals from "
+        f"resampling the sentences, given {MIN_SENTENCES_FOR_INTERVAL} or more.",
+        f"Speakers: {rows.speaker.nunique()}, from {speech_label(report.run)}. Each is enrolled on "
+        f"{options.enrolment_s:g} s that no tested sentence shares.",
+    ]
+    if report.run.header.origin == "computed":
+        method.append(
+            "Speech and noise are added on an ideal channel: no room, loudspeaker or microphone. "
+            "SNR is unweighted, over each sentence."
+        )
+    if "generic" in options.kinds and not options.talkers:
+        shared = "" if options.corpus else ", which are also the targets' voices"
+        method.append(
+            f"Generic babble is made from three synthetic voices{shared}; --talkers gives it others."
+        )
+    if "words" not in summary:
+        method.append(
+            "There are no word scores. They need transcripts in the corpus, and a recogniser from the asr "
+            'extra: pip install ".[asr]"'
+        )
+    if invalid := int((rows[rows.recogniser == rows.recogniser.iloc[0]].status != OK).sum()):
+        method.append(f"{invalid} recordings could not be scored, and are left out.")
+    plain = [
+        column for column, value in (("recogniser", ""), ("status", OK)) if (summary[column] == value).all()
+    ]
+    report.table(
+        name,
+        summary.assign(speech=speech_label(report.run)),
+        title=in_setting(report, title),
+        notes=[*notes, *method],
+        shown=with_intervals(summary.drop(columns=plain), _DIGITS),
+    )
+    report.data("trials", rows)
+    return summary
+
+
+def word_figures(report: Report, summary: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, str, str]]:
+    """What a summary has to plot: for each, a name, its rows, the column and a title."""
+    if "stoi" in summary:
+        first = summary[summary.recogniser == summary.recogniser.iloc[0]]  # It is the same for each.
+        yield "stoi", first, "stoi", in_setting(report, _TITLES["stoi"])
+    for y in ("recovered_percent", "wer_percent") if "words" in summary else ():
+        for recogniser, its in summary.dropna(subset=y).groupby("recogniser", sort=False):
+            name = f"{y.removesuffix('_percent')}-{Path(recogniser).name}"
+            yield name, its, y, in_setting(report, f"{_TITLES[y]}, {recogniser}")
+
+
+def plot_lines(
+    report: Report,
+    name: str,
+    summary: pd.DataFrame,
+    *,
+    x: str,
+    y: str,
+    by: str,
+    title: str,
+    log_x: bool = False,
+) -> None:
+    """A line for each value of `by`, with its intervals. One with no `x`, such as clean speech, is dashed."""
+    low, high = interval_columns(y)
+    with report.axes(name, title, heading(x), heading(y), log_x=log_x) as axes:
+        for index, (label, group) in enumerate(summary.dropna(subset=y).groupby(by, sort=False)):
+            colour, group = f"C{index}", group.sort_values(x)
+            if group[x].isna().all():
+                axes.axhline(group[y].iloc[0], color=colour, ls="--", lw=1.3, label=label)
+            else:
+                axes.plot(group[x], group[y], "o-", color=colour, label=label, ms=4, lw=1.3)
+                axes.vlines(group[x], group[low], group[high], color=colour, lw=1)
+
+
+def report_phones(report: Report, name: str, rows: pd.DataFrame, title: str, notes: Sequence[str]) -> None:
+    """For takes on the bench, whose `shadow` tag names the noise: a table by phone, and its bars."""
+    order = {phone.name: index for index, phone in enumerate(report.run.phones)}
+    rows = rows.sort_values("phone", key=lambda names: names.map(order), kind="stable")
+    rows = rows.assign(noise=rows.shadow).sort_values("recogniser", kind="stable")
+    summary = report_words(report, name, rows, ["phone", "noise"], title, notes)
+    for plot, its, y, its_title in word_figures(report, summary):
+        plot_bars(report, plot, its, x="phone", y=y, by="noise", title=its_title)

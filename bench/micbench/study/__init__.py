@@ -1,0 +1,1 @@
+"""Work that spans many settings or many runs."""

@@ -1,0 +1,81 @@
+import pytest
+
+from micbench.regression.baseline import pooled
+from micbench.regression.comparison import compare
+from tests.regression.profiles import SETUP, profile
+
+
+def compared(*now):
+    return compare({each.name: profile(each.name) for each in now}, {each.name: each for each in now})
+
+
+def levels_moved(*changes_db, **first):
+    return compared(
+        *(
+            profile(str(index), {"peak_db": db}, **({} if index else first))
+            for index, db in enumerate(changes_db)
+        )
+    )
+
+
+def lost(name, status, **fields):
+    return profile(name, status=status, figures={}, **fields)
+
+
+@pytest.mark.parametrize(
+    ("change_db", "verdict"), [(1, "pass"), (-1.3, "marginal"), (1.6, "fail"), (-1.6, "fail")]
+)
+def test_verdicts(change_db, verdict):
+    assert levels_moved(change_db).phones["0"].verdict == verdict
+
+
+@pytest.mark.parametrize("key", type(SETUP).model_fields)
+def test_any_change_of_setup_fails_and_is_named(key):
+    other = {"origin": "simulated"}.get(key, getattr(SETUP, key) * 2)
+    phone = compared(profile(setup=SETUP.model_copy(update={key: other}))).phones["A"]
+    assert phone.verdict == "fail" and key in phone.obstacle
+
+
+def test_a_phone_on_one_side_only_fails():
+    comparison = compare({"A": profile("A")}, {"B": profile("B")})
+    assert [phone.verdict for phone in comparison.phones.values()] == ["fail", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("changes_db", "blames"),
+    [
+        ((-3, -3, 0), ["phone", "phone"]),
+        ((-3, -3, 3), ["phone"] * 3),
+        ((-2, -6, -12), ["phone"] * 3),
+        ((-3, -3.5, -2.5, 0), ["bench"] * 3),
+        ((-6, -6, -6, -12), ["bench"] * 3 + ["phone"]),
+    ],
+)
+def test_three_phones_that_move_together_blame_the_bench(changes_db, blames):
+    comparison = levels_moved(*changes_db)
+    assert [phone.blame for phone in comparison.phones.values() if phone.verdict == "fail"] == blames
+    assert bool(comparison.bench_faults) == ("bench" in blames)
+
+
+def test_a_reference_phone_that_moves_blames_the_bench():
+    comparison = levels_moved(-3, -3, is_reference=True)
+    assert "reference phone" in comparison.bench_faults[0]
+    assert comparison.phones["1"].blame == "bench"
+    assert not levels_moved(0, -3, is_reference=True).bench_faults
+
+
+def test_lost_results_blame_the_bench_only_where_it_could_be_the_cause():
+    assert compared(*(lost(name, "no demodulation") for name in "ABC")).bench_faults
+    assert compared(lost("A", "no demodulation", is_reference=True)).bench_faults
+    assert not compared(lost("A", "offline", is_reference=True), lost("B", "too weak")).bench_faults
+
+
+def test_limits_follow_the_spread_of_the_seatings():
+    def level(*changes_db):
+        return pooled([profile(changes={"peak_db": db}) for db in changes_db]).figures["peak_db"]
+
+    assert level(0).limit == pytest.approx(1.5)
+    assert level(*[0] * 20).limit == 0.75
+    assert level(0, 0.1, -0.1, 0).limit < 1.5 < 3 < level(0, 2, -1, 1).limit
+    assert level(0, 2, -1, 1).value == 70.5
+    assert pooled([profile(), lost("A", "muted")]).status == "muted"

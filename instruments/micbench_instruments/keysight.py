@@ -90,11 +90,14 @@ class Keysight33500B(Instrument):
         require_range("depth", round(depth, 4), 0, MAX_EXTERNAL_DEPTH)
         self._set_am(carrier_hz, drive_vpp, depth, {"AM:SOUR": "EXT", "AM:DSSC": suppressed_carrier})
 
-    def step(self, carrier_hz: float, probe_hz: float, drive_vpp: float | None = None) -> None:
+    def step(
+        self, carrier_hz: float, probe_hz: float, drive_vpp: float | None = None, depth: float | None = None
+    ) -> None:
         """Retune in one message, leaving the output as it is."""
         with self._off_on_failure():
             drive = {} if drive_vpp is None else self._amplitude(drive_vpp)
-            settings = self._on_channel(self._carrier(carrier_hz) | self._probe(probe_hz) | drive)
+            am = {} if depth is None else {"AM:DEPT": round(100 * depth, 2)}
+            settings = self._on_channel(self._carrier(carrier_hz) | self._probe(probe_hz) | drive | am)
             self._apply(settings)
             self._expected |= settings
 

@@ -89,7 +89,7 @@ class Stage:
                 return timeline
         timeline = schedule(number, steps, self._extra_step_s, slack_s=0.01 + self._extra_step_s)
         generator, first = self._output.generator, timeline.steps[0]
-        generator.set_internal_am(first.carrier_hz, first.drive_vpp, first.probe_hz)
+        generator.set_internal_am(first.carrier_hz, first.drive_vpp, first.probe_hz, first.depth)
         ready()
         timed: list[TimedStep] = []
         waits_s = []
@@ -97,7 +97,8 @@ class Stage:
             for step in timeline.steps:
                 if timed:
                     drive_vpp = None if step.drive_vpp == timed[-1].drive_vpp else step.drive_vpp
-                    generator.step(step.carrier_hz, step.probe_hz, drive_vpp)
+                    depth = None if step.depth == timed[-1].depth else step.depth
+                    generator.step(step.carrier_hz, step.probe_hz, drive_vpp, depth)
                 start_s = self._since(began_s)
                 waits_s.append(start_s - (timed[-1].stop_s if timed else start_s))
                 self._clock.sleep(

@@ -12,6 +12,7 @@ from micbench.signals.units import check_carrier
 
 SWEEP_DWELL_S = 0.028
 MIN_DWELL_S = 0.02
+PROBE_HZ = 1000.0
 MAX_STEPS = 5_000
 MAX_TAKE_S = 300
 Route = Literal["modulation_in", "arb"]
@@ -30,11 +31,17 @@ def _check_length(duration_s: float) -> None:
 
 @dataclass(frozen=True)
 class Step:
-    """A carrier, modulated to 100 % by a probe tone near 1 kHz."""
+    """A carrier, modulated by a probe tone for `dwell_s` seconds.
+
+    `probe_hz` is the tone's frequency, and `depth` its AM depth, from 0 to 1.
+    A step of depth 0 is a rest: the carrier stays on, and the probe and the pilot are silent.
+    """
 
     carrier_hz: float
     drive_vpp: float
     dwell_s: float = SWEEP_DWELL_S
+    probe_hz: float = PROBE_HZ
+    depth: float = 1.0
 
     def __post_init__(self) -> None:
         _check_ultrasound(self.carrier_hz, self.drive_vpp)

@@ -11,7 +11,7 @@ import numpy as np
 from micbench.signals import markers
 from micbench.signals.audio import Audio
 from micbench.signals.modulation import FADE_S, envelope, fade, oscillator
-from micbench.signals.stimuli import Step
+from micbench.signals.stimuli import PROBE_HZ, Step
 
 OPENING_S = 0.06
 GUARD_S = 0.08
@@ -31,6 +31,7 @@ class TimedStep:
     start_s: float
     stop_s: float
     is_check: bool = False
+    depth: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,10 @@ def schedule(number: int, steps: Sequence[Step], extra_s: float = 0.0, slack_s: 
     for index, (step, probe_hz) in enumerate(zip([check, *steps, check], probes_hz, strict=True)):
         stop_s = start_s + step.dwell_s + extra_s
         is_check = index in (0, len(steps) + 1)
-        timed.append(TimedStep(step.carrier_hz, step.drive_vpp, probe_hz, start_s, stop_s, is_check))
+        probe_hz += step.probe_hz - PROBE_HZ
+        timed.append(
+            TimedStep(step.carrier_hz, step.drive_vpp, probe_hz, start_s, stop_s, is_check, step.depth)
+        )
         start_s = stop_s
     return Timeline(number, start_s - BODY_START_S + slack_s, tuple(timed))
 

@@ -42,6 +42,8 @@ def _switch_off(link: VisaLink, channel: int) -> None:
 class Keysight33500B(Instrument):
     """One channel. A drive is the real Vpp across `load_ohm`, at the envelope's peak for 100 % AM."""
 
+    pace_s = 0.006  # How long one `step` takes.
+
     def __init__(
         self,
         resource: str,
@@ -93,13 +95,16 @@ class Keysight33500B(Instrument):
     def step(
         self, carrier_hz: float, probe_hz: float, drive_vpp: float | None = None, depth: float | None = None
     ) -> None:
-        """Retune in one message, leaving the output as it is."""
+        """Send what has changed in one message, leaving the output as it is."""
         with self._off_on_failure():
             drive = {} if drive_vpp is None else self._amplitude(drive_vpp)
             am = {} if depth is None else {"AM:DEPT": round(100 * depth, 2)}
             settings = self._on_channel(self._carrier(carrier_hz) | self._probe(probe_hz) | drive | am)
-            self._apply(settings)
-            self._expected |= settings
+            changed = {
+                header: value for header, value in settings.items() if self._expected.get(header) != value
+            }
+            self._verify({}, *scpi.commands(changed))  # A value that it refuses shows in the error queue.
+            self._expected |= changed
 
     def load_waveform(self, samples: ArrayLike, rate_hz: float, drive_vpp: float) -> None:
         """Upload samples in -1..1, to be played once per `trigger()`. Full scale is `drive_vpp`."""

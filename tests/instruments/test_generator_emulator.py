@@ -145,7 +145,7 @@ UNITS = st.tuples(
 def test_no_message_breaks_the_emulator_or_its_peak_rule(units):
     generator = Generator("33522B", Faults("clamped_value", "overload"), lambda: 0.0)
     for header, arguments in units:
-        generator.execute(scpi.Message(f"{header} {','.join(arguments)}", (b"0123",)))
+        generator.execute(scpi.Message(f"{header} {','.join(arguments)}", (b"0123",)), lambda: None)
         assert abs(generator.channels[0].drive().peak_v) <= 10
     assert generator.execute(scpi.Message("*CLS;*OPC?")) == "1"
 

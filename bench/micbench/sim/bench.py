@@ -73,7 +73,11 @@ class SimBench:
             phone.name: self._emulator(phone) for phone in phones if phone.kind != "app"
         }
         self.operator = SimulatedOperator(
-            self.clock, self.room, sound_level, lambda name, url: self.phones[name].open(url)
+            self.clock,
+            self.room,
+            sound_level,
+            lambda name, url: self.phones[name].open(url),
+            lambda axis, value: self.set_axis(axis, value),
         )
         self._apps = {p.name: handset(self.room, p).capture("mic") for p in phones if p.kind == "app"}
         self._app_chunks: dict[str, list[np.ndarray]] = {name: [] for name in self._apps}

@@ -3,6 +3,7 @@
 import socket
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,16 +15,39 @@ from micbench.sim.ports import Clock, Drive
 
 LATENCY_S = (0.002, 0.006)
 UPLOAD_BYTES_PER_S = 1e6
+HANG_UP_S = 0.2  # Real time, for noticing that the only client has just left.
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What the generator takes on top of the link's few milliseconds for each message."""
+
+    command_s: float = 0.0  # For each command or query in a message.
+    relay_s: float = 0.0  # For switching the output on or off.
+
+
+LAB_TIMING = Timing()
+OFFICE_TIMING = Timing(command_s=0.003, relay_s=0.020)
 
 
 class GeneratorEmulator:
     """A fault's chance is a message, except a frequency for `clamped_value` and OUTP ON for `overload`."""
 
     def __init__(
-        self, clock: Clock, on_drive: Callable[[Drive], None], *, model: str = "33522B", seed: int = 0
+        self,
+        clock: Clock,
+        on_drive: Callable[[Drive], None],
+        *,
+        model: str = "33522B",
+        seed: int = 0,
+        timing: Timing = LAB_TIMING,
+        one_connection: bool = False,
     ) -> None:
+        self.one_connection = one_connection  # As over USB: a second client is turned away.
+        self._claim = threading.Lock()
         self.faults = Faults("dropped_link", "late_reply", "clamped_value", "overload", "unreachable")
-        self._clock, self._on_drive = clock, on_drive
+        self._clock, self._on_drive, self._timing = clock, on_drive, timing
+        self._relay_closed = False
         self._generator = Generator(model, self.faults, clock.monotonic)
         self._channel = self._generator.channels[0]
         self._published = self._fingerprint(Drive())
@@ -36,6 +60,13 @@ class GeneratorEmulator:
     def output_on(self) -> bool:
         return self._channel.values["output"]
 
+    def press_output_key(self) -> None:
+        """The front panel's key, which toggles the output and queues no error."""
+        with self._lock:
+            self._channel.set("output", not self.output_on)
+            self._relay_closed = self.output_on
+            self._publish()
+
     def reseed(self, seed: int) -> None:
         self._random = np.random.default_rng(seed)
 
@@ -43,6 +74,15 @@ class GeneratorEmulator:
         self._server.close()
 
     def _serve(self, connection: socket.socket) -> None:
+        if not self.one_connection:
+            self._converse(connection)
+        elif self._claim.acquire(timeout=HANG_UP_S):
+            try:
+                self._converse(connection)
+            finally:
+                self._claim.release()
+
+    def _converse(self, connection: socket.socket) -> None:
         overdue = b""
         with connection.makefile("rb") as stream:
             while True:
@@ -61,13 +101,22 @@ class GeneratorEmulator:
             latency_s = self._random.uniform(*LATENCY_S)
             before_s = latency_s * self._random.uniform(0.3, 0.9)
             self._clock.sleep(before_s + sum(map(len, message.blocks)) / UPLOAD_BYTES_PER_S)
-            answer = self._generator.execute(message)
-            drive = self._channel.drive()
-            if (fingerprint := self._fingerprint(drive)) != self._published:
-                self._published = fingerprint
-                self._on_drive(drive)
+            answer = self._generator.execute(message, self._finish_command)
+            self._publish()
             self._clock.sleep(latency_s - before_s)
         return answer
+
+    def _finish_command(self) -> None:
+        switched, self._relay_closed = self.output_on != self._relay_closed, self.output_on
+        if busy_s := self._timing.command_s + switched * self._timing.relay_s:
+            self._clock.sleep(busy_s)
+            self._publish()
+
+    def _publish(self) -> None:
+        drive = self._channel.drive()
+        if (fingerprint := self._fingerprint(drive)) != self._published:
+            self._published = fingerprint
+            self._on_drive(drive)
 
     def _fingerprint(self, drive: Drive) -> dict:
         """Publishing a waveform restarts it, so that happens only on a change or a trigger."""

@@ -65,7 +65,7 @@ class Generator:
         max_frequency_hz = 20e6 if model < "33519B" else 30e6
         self.channels = [Channel(max_frequency_hz, self._report) for _ in range(1 + (model in TWO_CHANNELS))]
 
-    def execute(self, message: scpi.Message) -> str | None:
+    def execute(self, message: scpi.Message, after_command: Callable[[], None]) -> str | None:
         """A query that fails has no answer, and a command that cannot be parsed ends its message."""
         answers = []
         try:
@@ -76,6 +76,7 @@ class Generator:
                     if -200 < error.number <= -100:
                         raise
                     self._report(error.number)
+                after_command()
         except ScpiError as error:
             self._report(error.number)
         return ";".join(filter(None, answers)) or None

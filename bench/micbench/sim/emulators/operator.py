@@ -17,8 +17,14 @@ GLANCE_S = 1.0
 
 class SimulatedOperator:
     def __init__(
-        self, clock: Clock, room: Room, meter: SoundLevelMeter, open_page: Callable[[str, str], None]
+        self,
+        clock: Clock,
+        room: Room,
+        meter: SoundLevelMeter,
+        open_page: Callable[[str, str], None],
+        set_axis: Callable[[str, Any], None],
     ) -> None:
+        self._set_axis = set_axis
         self._clock, self._room, self._meter, self._open_page = clock, room, meter, open_page
         self._server = LoopbackServer(self._serve)
         self.port = self._server.port
@@ -35,6 +41,9 @@ class SimulatedOperator:
         match request:
             case {"action": "move", "distance_m": distance_m}:
                 return f"{self._move(distance_m):.3f}"
+            case {"action": "set_axis", "axis": axis, "value": value}:
+                self._clock.sleep(MOVE_S)
+                self._set_axis(axis, value)
             case {"action": "read_meter"}:
                 start_s = self._clock.monotonic()
                 self._clock.sleep(request.get("seconds", GLANCE_S))

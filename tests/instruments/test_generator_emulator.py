@@ -147,7 +147,7 @@ def test_no_message_breaks_the_emulator_or_its_peak_rule(units):
     for header, arguments in units:
         generator.execute(scpi.Message(f"{header} {','.join(arguments)}", (b"0123",)), lambda: None)
         assert abs(generator.channels[0].drive().peak_v) <= 10
-    assert generator.execute(scpi.Message("*CLS;*OPC?")) == "1"
+    assert generator.execute(scpi.Message("*CLS;*OPC?"), lambda: None) == "1"
 
 
 def peer(package):

@@ -1,88 +1,26 @@
 """Recordings that come as files: of the stimulus file, or from a phone's own app during a run."""
 
-import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
 from micbench.analysis.alignment import MarkerSearch
 from micbench.analysis.validation import CUT_SHORT, MUTED, NO_MARKER, check_clip
+from micbench.carriers.stimulus import read_stimulus
 from micbench.carriers.sweeps import SWEEP
 from micbench.errors import InputError
 from micbench.report.report import Report
-from micbench.rig.config.bench_reader import did_you_mean, read_text
+from micbench.rig.config.bench_reader import did_you_mean
 from micbench.runner.benches import new_run_folder
 from micbench.runner.experiments import find_experiment
 from micbench.runner.running import analyze_run
 from micbench.runs.records import OK, Alignment, Clip, Conditions, Header, Phone, Placement, TakeEntry
 from micbench.runs.run import Run, check_unused, now
-from micbench.signals.audio import Audio, read_channels, write_wav
-from micbench.signals.stimuli import Sweep, carriers_between
-from micbench.signals.timeline import Timeline, emitter_track, loudspeaker_track, schedule
+from micbench.signals.audio import Audio, read_channels
+from micbench.signals.timeline import Timeline
 
-FILE_RATE_HZ = 192_000
-FILE_DRIVES = (1.0, 0.5, 0.25)  # The lower two show the square law, and stand in where a phone compresses.
-FILE_PEAK = 0.9
-FILE_MARKER_RMS = 0.05
-FILE_LEAD_S = 0.5  # Players fade in, and cut the end short.
 MIN_RECORDING_RATE_HZ = 16_000
 MARGIN_S = 0.1
-
-
-@dataclass(frozen=True)
-class StimulusFile:
-    """What stimulus.json holds."""
-
-    start_hz: float
-    stop_hz: float
-    step_hz: float
-    version: int = 1
-
-    def timelines(self) -> list[Timeline]:
-        carriers_hz = carriers_between(self.start_hz, self.stop_hz, self.step_hz)
-        # The markers follow from the sweep, so that a recording of another sweep is not taken for this one's.
-        first = zlib.crc32(np.array(carriers_hz, "<f8").tobytes()) * len(FILE_DRIVES)
-        return [
-            schedule(first + index, Sweep(carriers_hz, drive).steps)
-            for index, drive in enumerate(FILE_DRIVES)
-        ]
-
-
-_STIMULUS_FILE = TypeAdapter(StimulusFile)
-
-
-def write_stimulus(
-    folder: Path, start_hz: float = 20_000, stop_hz: float = 35_000, step_hz: float = 100
-) -> Path:
-    """A carrier sweep for any player: channel 1 is the loudspeaker's, channel 2 the emitter's."""
-    stimulus = StimulusFile(float(start_hz), float(stop_hz), float(step_hz))
-    timelines = stimulus.timelines()
-    if (folder / "stimulus.json").exists() and _read_stimulus(folder) != stimulus:
-        raise InputError(f"{folder} holds another sweep, which its recordings need. Choose another --out")
-    lead = np.zeros(round(FILE_LEAD_S * FILE_RATE_HZ), np.float32)
-    left = [loudspeaker_track(timeline, None, FILE_MARKER_RMS, FILE_RATE_HZ) for timeline in timelines]
-    right = [emitter_track(timeline, 1 / FILE_PEAK, FILE_RATE_HZ) for timeline in timelines]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "stimulus.json").write_bytes(_STIMULUS_FILE.dump_json(stimulus, indent=2))
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
-    channels = (Audio(np.concatenate([lead, *tracks, lead]), FILE_RATE_HZ) for tracks in (left, right))
-    write_wav(folder / "stimulus.wav", *channels, subtype="PCM_24")
-    return folder / "stimulus.wav"
-
-
-def _read_stimulus(folder: Path) -> StimulusFile:
-    path = folder / "stimulus.json"
-    if not path.is_file():
-        raise InputError(f"{folder} has no stimulus.json: give the folder that `micbench stimulus` wrote")
-    try:
-        return _STIMULUS_FILE.validate_json(read_text(path))
-    except ValidationError as error:
-        raise InputError(f"{path} is damaged: {error.errors()[0]['msg']}") from None
 
 
 def _cut(path: Path, takes: Sequence[Sequence[Timeline]]) -> list[tuple[Clip, Audio | None]]:
@@ -125,7 +63,7 @@ def _stored(run: Run, number: int, phone: str, path: Path, cut: tuple[Clip, Audi
 
 def import_recordings(stimulus_folder: Path, recordings: Sequence[Path], out: Path | None = None) -> Report:
     """Table III's carrier columns from recordings of the stimulus file. A phone is named after its file."""
-    stimulus = _read_stimulus(stimulus_folder)
+    stimulus = read_stimulus(stimulus_folder)
     timelines, names = stimulus.timelines(), [path.stem for path in recordings]
     out = out or new_run_folder("import")
     check_unused(out)
@@ -137,11 +75,11 @@ def import_recordings(stimulus_folder: Path, recordings: Sequence[Path], out: Pa
 
     cuts = {name: _whole_or_nothing(path, timelines) for name, path in zip(names, recordings, strict=True)}
     experiment = find_experiment("table3")
-    sweep = {name: getattr(stimulus, name) for name in ("start_hz", "stop_hz", "step_hz")}
+    options = experiment.stored(experiment.parse(stimulus.options()))
     phones = tuple(Phone(name, "file", source="file") for name in names)
-    header = Header("table3", experiment.stored(experiment.parse(sweep)), 0, "imported", Conditions(), phones)
+    header = Header("table3", options, 0, "imported", Conditions(), phones)
     run = Run.create(out, header)
-    for index, (timeline, drive) in enumerate(zip(timelines, FILE_DRIVES, strict=True)):
+    for index, timeline in enumerate(timelines):
         clips = {
             name: _stored(run, index + 1, name, path, cuts[name][index])
             for name, path in zip(names, recordings, strict=True)
@@ -152,7 +90,7 @@ def import_recordings(stimulus_folder: Path, recordings: Sequence[Path], out: Pa
                 request="",
                 label=SWEEP,
                 placement=Placement(),
-                peak_drive_vpp=drive,
+                peak_drive_vpp=max(step.drive_vpp for step in timeline.steps),
                 attempts=(timeline,),
                 clips=clips,
             )

@@ -3,8 +3,9 @@
 from micbench.analysis.levels import heard, levels
 from micbench.carriers.reach import Criterion, Reach, phone_reach
 from micbench.carriers.reaches import listen_to_emitter, measure_reach
-from micbench.carriers.recordings import attach_recording, import_recordings, write_stimulus
+from micbench.carriers.recordings import attach_recording, import_recordings
 from micbench.carriers.response import Problem, Response
+from micbench.carriers.stimulus import write_stimulus
 from micbench.carriers.sweeps import responses, sweep_carriers
 from micbench.carriers.table3 import Finding, audible_distortion_db_spl, distortion_problem
 from micbench.carriers.table3_report import report_table3

@@ -1,8 +1,7 @@
 """Samples that never travel without their rate, and audio files."""
 
-from collections import defaultdict
 from dataclasses import dataclass
-from itertools import chain
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,8 @@ import soundfile
 import soxr
 
 from micbench.errors import InputError
+from micbench.signals.decoding import Track, audio_tracks
 
-MAX_FILE_BYTES = 4_000_000_000
-MAX_FILE_S = 4 * 3600
 _BLOCK = 1 << 20  # Squared at once, so that a long recording is not held again in double precision.
 
 
@@ -53,40 +51,57 @@ class Audio:
         return Audio(np.pad(inside, (before, count - before - len(inside))), self.rate_hz)
 
 
-def read_channels(path: Path) -> list[Audio]:
-    """Every channel of a WAV, FLAC, m4a, MP3 or Ogg file."""
-    import av
+@dataclass(frozen=True, eq=False)
+class Channel(Audio):
+    """One channel of a file, which is one microphone of the device that recorded it."""
 
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
-        # A file object, so that FFmpeg never takes a name for a URL.
-        with path.open("rb") as file, av.open(file, "r") as container:
-            if not container.streams.audio:
-                raise InputError(f"{path} holds no audio")
-            if (container.duration or 0) / av.time_base > MAX_FILE_S:
-                raise InputError(f"{path} is longer than the limit of {MAX_FILE_S / 3600:g} hours")
-            stream = container.streams.audio[0]
-            to_float = av.AudioResampler(format="fltp", frame_size=1 << 16)
-            # Buffers grow in place; joining the frames afterwards would take twice the memory.
-            channels: dict[int, bytearray] = defaultdict(bytearray)
-            for decoded in chain(container.decode(stream), [None]):
-                for frame in to_float.resample(decoded):
-                    rate_hz, samples = frame.sample_rate, frame.to_ndarray()
-                    if not np.isfinite(samples).all():
-                        raise InputError(f"{path} holds samples that are not numbers")
-                    for index, channel in enumerate(samples):
-                        channels[index] += channel.data
-    except (OSError, av.FFmpegError) as error:
-        raise InputError(f"{path} cannot be read as audio: {error.strerror}") from error
+    number: int  # From 1, counted on through the file's tracks.
+    codec: str
+    bit_rate: int  # Of its whole track, in bit/s.
+    damaged_s: tuple[float, ...]  # Where sound is missing, because a packet could not be decoded.
+
+
+def read_channels(path: Path, rate_hz: int | None = None) -> list[Channel]:
+    """Every channel of every audio track of a file, at `rate_hz` or else at the track's highest rate."""
+    channels: list[Channel] = []
+    for track in audio_tracks(path):
+        for audio in _read_track(track, rate_hz):
+            details = track.codec, track.bit_rate, track.damaged_s
+            channels.append(Channel(audio.samples, audio.rate_hz, len(channels) + 1, *details))
     if not channels:
-        raise InputError(f"{path} holds no audio")
-    return [Audio(np.frombuffer(channel, np.float32), rate_hz) for channel in channels.values()]
+        raise InputError(f"{path} holds no audio that can be decoded")
+    return channels
 
 
-def read_audio(path: Path) -> Audio:
-    """A file's loudest channel. Two microphones are never averaged: their sum is a comb filter."""
-    return max(read_channels(path), key=lambda channel: channel.rms)
+def _read_track(track: Track, rate_hz: int | None) -> list[Audio]:
+    parts = []  # A new part begins wherever the rate or the number of channels changes.
+    for (count, part_hz), blocks in groupby(
+        track.blocks(rate_hz), lambda block: (block[0].shape[1], block[1])
+    ):
+        # Buffers grow in place; joining the blocks afterwards would take twice the memory.
+        buffers = [bytearray() for _ in range(count)]
+        for samples, _ in blocks:
+            for buffer, column in zip(buffers, samples.T, strict=True):
+                buffer += column.tobytes()
+        parts.append([Audio(np.frombuffer(buffer, np.float32), part_hz) for buffer in buffers])
+    if len(parts) < 2:
+        return parts[0] if parts else []
+    top_hz = max(part[0].rate_hz for part in parts)
+    return [
+        Audio(np.concatenate([part[index % len(part)].at_rate(top_hz).samples for part in parts]), top_hz)
+        for index in range(max(map(len, parts)))
+    ]
+
+
+def read_audio(path: Path | str) -> Audio:
+    """The loudest channel of the audio file at `path`, in any format that FFmpeg reads.
+
+    Two microphones are never averaged, because their sum is a comb filter.
+    """
+    loudest = max(read_channels(Path(path)), key=lambda channel: channel.rms)
+    if loudest.damaged_s:
+        raise InputError(f"{path} is damaged: its sound at {loudest.damaged_s[0]:.1f} s cannot be decoded")
+    return Audio(loudest.samples, loudest.rate_hz)
 
 
 def write_wav(path: Path, *channels: Audio, subtype: str = "FLOAT") -> None:

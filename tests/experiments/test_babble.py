@@ -14,7 +14,7 @@ from micbench.lab import Audio, InputError, Rig, Run, open_bench, resume_run, ru
 from micbench.report.report import Report
 from micbench.runner.benches import Embedded, Simulator
 from micbench.sim.bench import SimBench
-from micbench.sim.physics import acoustics
+from micbench.sim.physics import rooms
 from micbench.speech.babble.babbler import Babbler
 from micbench.speech.scoring import take_scores
 from micbench.speech.trials import extras, ideal
@@ -253,7 +253,7 @@ def test_babble_on_the_carrier_masks_where_it_is_demodulated_and_resumes(
 def test_readings_at_the_floor_are_flagged_and_give_only_a_bound(
     tmp_path, corpus, monkeypatch, noise_db_spl, floor
 ):
-    monkeypatch.setitem(acoustics.ROOMS, "free", replace(acoustics.ROOMS["free"], noise_db_spl=noise_db_spl))
+    monkeypatch.setitem(rooms.ROOMS, "free", replace(rooms.ROOMS["free"], noise_db_spl=noise_db_spl))
     options = {"corpus": corpus, "enrolment_s": 5, "kinds": "generic", "repeats": 2, "level_db_spl": 56}
     report = on_bench("disturbance", tmp_path, options | {"distances_m": "4,10cm,20cm"}, room="free")
     near, further, far = only_table(report).rows.itertuples()
@@ -264,7 +264,7 @@ def test_readings_at_the_floor_are_flagged_and_give_only_a_bound(
 
 
 def test_a_level_just_over_the_meters_range_is_set_in_a_quieter_room(tmp_path, monkeypatch):
-    monkeypatch.setitem(acoustics.ROOMS, "free", replace(acoustics.ROOMS["free"], noise_db_spl=15))
+    monkeypatch.setitem(rooms.ROOMS, "free", replace(rooms.ROOMS["free"], noise_db_spl=15))
     noise = STRANGERS.make(2, 0)
     with SimBench([phone("Moto Z4")], room="free") as sim, open_bench(Embedded(sim), tmp_path) as rig:
         played = noise.scaled(speech.set_level(rig, noise, 36.5))

@@ -6,10 +6,10 @@ import numpy as np
 
 from micbench.sim.clock import VirtualClock
 from micbench.sim.phones import built_in_phones
-from micbench.sim.physics.acoustics import ROOMS
 from micbench.sim.physics.emitter import Emitter
 from micbench.sim.physics.recording import handset
 from micbench.sim.physics.room import Room
+from micbench.sim.physics.rooms import ROOMS
 from micbench.sim.ports import Drive
 
 USUAL_PEAK_V = 0.5 * 10_050 / 10_000

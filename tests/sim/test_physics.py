@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from micbench.sim.physics.acoustics import ROOMS, Paths, Placement, Spot
+from micbench.sim.physics.acoustics import Paths, Placement, Spot
 from micbench.sim.physics.air import air_loss_db_per_m
 from micbench.sim.physics.emitter import Emitter
+from micbench.sim.physics.rooms import ROOMS
 from micbench.sim.physics.sound_level import (
     MICROPHONE_FULL_SCALE_DB_SPL,
     MeasurementMicrophone,

@@ -22,7 +22,9 @@ phones_option = click.option(
 simulator_seed_option = click.option(
     "--seed", type=SEED, default=0, metavar="S", help="For the phones and the room."
 )
-room_option = click.option("--room", type=click.Choice(["lab", "free"]), default="lab", show_default=True)
+room_option = click.option(
+    "--room", type=click.Choice(["lab", "office", "free"]), default="lab", show_default=True
+)
 
 
 def finish(report: "Report") -> NoReturn:

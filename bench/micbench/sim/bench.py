@@ -12,17 +12,18 @@ import numpy as np
 from micbench.sim.clock import RealClock, VirtualClock
 from micbench.sim.emulators.android import AndroidEmulator
 from micbench.sim.emulators.card import CardEmulator
-from micbench.sim.emulators.generator import GeneratorEmulator
+from micbench.sim.emulators.generator import LAB_TIMING, OFFICE_TIMING, GeneratorEmulator
 from micbench.sim.emulators.grbl import GrblEmulator
 from micbench.sim.emulators.meter import MeterEmulator
 from micbench.sim.emulators.operator import SimulatedOperator
 from micbench.sim.emulators.server import HOST
-from micbench.sim.physics.acoustics import ROOMS
+from micbench.sim.phones import in_room
 from micbench.sim.physics.air import HUMIDITY_PERCENT, TEMPERATURE_C
 from micbench.sim.physics.emitter import AMPLIFIER_GAIN_DB, AMPLIFIER_INPUT_OHM, USUAL_DRIVE_VPP, Emitter
 from micbench.sim.physics.phone_model import PhoneModel
 from micbench.sim.physics.recording import handset
 from micbench.sim.physics.room import Room
+from micbench.sim.physics.rooms import ROOMS, Conditions
 from micbench.sim.physics.sound_level import (
     MICROPHONE_FULL_SCALE_DB_SPL,
     MeasurementMicrophone,
@@ -45,7 +46,7 @@ class SimBench:
         self,
         phones: Sequence[PhoneModel],
         *,
-        room: Literal["lab", "free"] | str = "lab",
+        room: str | Conditions = "lab",
         seed: int = 0,
         clock: VirtualClock | RealClock | None = None,
         emitter: Emitter = Emitter(),  # noqa: B008 (frozen)
@@ -53,13 +54,18 @@ class SimBench:
         rail: Literal["grbl", "operator"] = "grbl",
         meter: Literal["dt8852", "operator", "microphone"] = "dt8852",
     ) -> None:
-        self.models, self.emitter, self.seed = tuple(phones), emitter, seed
+        conditions = ROOMS[room] if isinstance(room, str) else room
+        phones = in_room(phones, conditions, seed)
+        self.models, self.emitter, self.seed = phones, emitter, seed
         self._wiring, self._rail_kind, self._meter_kind = wiring, rail, meter
         self.clock = clock or VirtualClock()
-        self.room = Room(self.clock, ROOMS[room], emitter, seed, card_feeds_amplifier=wiring == "sound_card")
+        self.room = Room(self.clock, conditions, emitter, seed, card_feeds_amplifier=wiring == "sound_card")
         sound_level, microphone = SoundLevelMeter(self.room), MeasurementMicrophone(self.room)
         self.generator = GeneratorEmulator(
-            self.clock, self.room.drive if wiring == "generator" else lambda drive: None, seed=seed
+            self.clock,
+            self.room.drive if wiring == "generator" else lambda drive: None,
+            seed=seed,
+            timing=OFFICE_TIMING if conditions.slow_generator else LAB_TIMING,
         )
         self.card = CardEmulator(
             self.clock, self.room.play, self.room.stop_playing, microphone.record, seed=seed
@@ -77,7 +83,7 @@ class SimBench:
             self.room,
             sound_level,
             lambda name, url: self.phones[name].open(url),
-            lambda axis, value: self.set_axis(axis, value),
+            self.room.set_axis,
         )
         self._apps = {p.name: handset(self.room, p).capture("mic") for p in phones if p.kind == "app"}
         self._app_chunks: dict[str, list[np.ndarray]] = {name: [] for name in self._apps}
@@ -117,7 +123,7 @@ class SimBench:
         return np.concatenate(self._app_chunks[name])
 
     def truth(self) -> list[dict[str, str | float]]:
-        return [true_row(phone, self.emitter) for phone in self.models]
+        return [true_row(phone, self.emitter, self.room.conditions.near_field) for phone in self.models]
 
     def write_truth(self, path: str | Path) -> None:
         rows = self.truth()

@@ -1,6 +1,7 @@
 """The simulated phones: eight fitted to the NEC paper's Table III, and any number of random ones."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from micbench.sim.physics.emitter import REFERENCE_DISTANCE_M, Emitter
 from micbench.sim.physics.phone_model import PhoneModel
+from micbench.sim.physics.rooms import Conditions
 from micbench.sim.randomness import random_for
 from micbench.sim.truth import BAND_DB, demodulated_db_spl, diaphragm_pa, needed_db_spl, true_row
 
@@ -61,6 +63,20 @@ def compressing(phone: PhoneModel, by_db: float) -> PhoneModel:
     return replace(phone, saturation_pa=float(saturation_pa))
 
 
+def in_room(phones: Sequence[PhoneModel], conditions: Conditions, seed: int) -> tuple[PhoneModel, ...]:
+    """The phones with the traits that the room gives them. None changes a phone's true row."""
+
+    def with_traits(number: int, phone: PhoneModel) -> PhoneModel:
+        if conditions.phone_bump_db:
+            height, place = random_for("bump", seed, phone.name).uniform(-1, 1, 2).tolist()
+            phone = replace(phone, bump_db=height * conditions.phone_bump_db, bump_hz=1_000 * 2**place)
+        if conditions.suppressor_every and number % conditions.suppressor_every == 0:
+            phone = replace(phone, settled_suppression=True)
+        return phone
+
+    return tuple(with_traits(number, phone) for number, phone in enumerate(phones, 1))
+
+
 def _random_phone(index: int, count: int, random: np.random.Generator) -> PhoneModel:
     phone = _unfitted(index, count, random)
     while True:
@@ -83,6 +99,8 @@ def _unfitted(index: int, count: int, random: np.random.Generator) -> PhoneModel
         full_scale_db_spl=random.uniform(118, 126),
         drift_ppm=random.uniform(-100, 100),
         agc=index % 3 == 1,
+        side_loss_db=4 + index % 5,
+        case_loss_db=1.5 + index % 4,
     )
 
 

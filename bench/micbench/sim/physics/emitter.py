@@ -40,6 +40,12 @@ class Emitter:
         x = np.maximum(self._ka(frequency_hz) * abs(sine_off_axis), 1e-6)
         return 2 * j1(x) / x
 
+    def near_field(self, frequency_hz: np.ndarray, distance_m: np.ndarray | float) -> np.ndarray:
+        """The exact pressure on the axis, relative to the far field's."""
+        half_k, radius_m = np.pi * np.maximum(frequency_hz, 1) / SPEED_M_PER_S, self.diameter_m / 2
+        from_rim_m = np.hypot(distance_m, radius_m) - distance_m
+        return np.sin(half_k * from_rim_m) / (half_k * radius_m**2 / (2 * distance_m))
+
     def directivity_factor(self, frequency_hz: np.ndarray) -> np.ndarray:
         ka = np.maximum(self._ka(frequency_hz.astype(float)), 1e-3)
         return ka**2 / (1 - j1(2 * ka) / ka)

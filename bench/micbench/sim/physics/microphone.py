@@ -1,12 +1,13 @@
 """What a microphone at one spot puts out: the room's sound and noise, through its own response."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft
 
 from micbench.sim.physics.acoustics import Paths, Spot
+from micbench.sim.physics.background import noise_spectrum
 from micbench.sim.physics.phone_model import PhoneModel
 from micbench.sim.physics.room import Epoch, Radiated, Room
 from micbench.sim.physics.spectra import (
@@ -16,11 +17,9 @@ from micbench.sim.physics.spectra import (
     PAST,
     WIDE_HZ,
     WINDOW,
-    fade_out,
     pascals,
     spectrum_of,
 )
-from micbench.sim.randomness import random_for
 
 # From the audible spectrum and the emitter's (None when silent), in pascals, to the output's spectrum.
 Transducer = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
@@ -71,19 +70,7 @@ class Microphone:
         return audible, emitted
 
     def _noise_spectrum(self, number: int, block: int) -> np.ndarray:
-        """Neighbouring windows draw the same numbers where they overlap."""
-        white = [
-            random_for("noise", self._room.seed, number, self._name, index).standard_normal(count, np.float32)
-            for index, count in ((block, BLOCK), (block + 1, WINDOW - BLOCK))
-        ]
-        return spectrum_of(np.concatenate(white)) * (_pink() * pascals(self._room.conditions.noise_db_spl))
-
-
-@cache
-def _pink() -> np.ndarray:
-    """A filter of unit power gain that falls 3 dB per octave above 50 Hz."""
-    response = (1 + 1j * AUDIBLE_HZ / 50) ** -0.5 * fade_out(AUDIBLE_HZ, 20_000, 24_000)
-    return response / np.sqrt(np.mean(np.abs(response) ** 2))
+        return noise_spectrum(self._room.conditions, (self._room.seed, number), self._name, block)
 
 
 def linear_transducer(response: np.ndarray) -> Transducer:

@@ -1,6 +1,7 @@
 """What a phone does to its microphone's signal. Each stage takes whole frames and keeps its state."""
 
 import math
+from collections import deque
 
 import numpy as np
 from scipy import fft
@@ -37,7 +38,27 @@ class Agc:
         return frames * np.minimum(ramps, self.CEILING / np.abs(frames).max(axis=1, keepdims=True))
 
 
-class NoiseSuppressor:
+class _SpectralGain:
+    """Multiplies each frame's spectrum by a gain that `_gain` derives from its power."""
+
+    def __init__(self) -> None:
+        self._window = np.sin(np.pi * (np.arange(2 * FRAME, dtype=np.float32) + 0.5) / (2 * FRAME))
+        self._last_input = self._overlap = np.zeros((1, FRAME), np.float32)
+
+    def __call__(self, frames: np.ndarray) -> np.ndarray:
+        spectra = fft.rfft(np.hstack([np.vstack([self._last_input, frames[:-1]]), frames]) * self._window)
+        for spectrum, power in zip(spectra, np.abs(spectra) ** 2, strict=True):
+            spectrum *= self._gain(power)
+        heads, tails = np.hsplit(fft.irfft(spectra) * self._window, 2)
+        output = heads + np.vstack([self._overlap, tails[:-1]])
+        self._last_input, self._overlap = frames[-1:], tails[-1:]
+        return output
+
+    def _gain(self, power: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+class NoiseSuppressor(_SpectralGain):
     """Spectral subtraction that takes whatever is steady for noise, so a tone is gone within two seconds."""
 
     LEARNING = _smoothing(1.0)
@@ -46,20 +67,44 @@ class NoiseSuppressor:
     LEAST_GAIN = from_db(-30)
 
     def __init__(self) -> None:
-        self._window = np.sin(np.pi * (np.arange(2 * FRAME, dtype=np.float32) + 0.5) / (2 * FRAME))
-        self._last_input = self._overlap = np.zeros((1, FRAME), np.float32)
+        super().__init__()
         self._power = np.full(FRAME + 1, 1e-20, np.float32)
         self._noise = np.zeros(FRAME + 1, np.float32)
 
-    def __call__(self, frames: np.ndarray) -> np.ndarray:
-        spectra = fft.rfft(np.hstack([np.vstack([self._last_input, frames[:-1]]), frames]) * self._window)
-        for spectrum in spectra:
-            power = np.abs(spectrum) ** 2
-            self._power += self.TRACKING * (power - self._power)
-            self._noise += self.LEARNING * (power - self._noise)
-            kept = 1 - self.OVERSUBTRACTION * self._noise / self._power
-            spectrum *= np.sqrt(np.maximum(kept, self.LEAST_GAIN**2))
-        heads, tails = np.hsplit(fft.irfft(spectra) * self._window, 2)
-        output = heads + np.vstack([self._overlap, tails[:-1]])
-        self._last_input, self._overlap = frames[-1:], tails[-1:]
-        return output
+    def _gain(self, power: np.ndarray) -> np.ndarray:
+        self._power += self.TRACKING * (power - self._power)
+        self._noise += self.LEARNING * (power - self._noise)
+        return np.sqrt(np.maximum(1 - self.OVERSUBTRACTION * self._noise / self._power, self.LEAST_GAIN**2))
+
+
+class SettledSuppressor(_SpectralGain):
+    """A suppressor like WebRTC's moderate one: a Wiener filter of at most 12 dB.
+
+    Its noise is each bin's lower quartile over the last two seconds, renewed three times in that span.
+    """
+
+    MEMORY, RENEWAL = 200, 67  # Frames.
+    QUARTILE_TO_MEAN = 3.5  # For the power of Gaussian noise.
+    LEAST_GAIN = from_db(-12)
+    PERSISTENCE = 0.98  # Of the decision-directed estimate of each bin's SNR.
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._history: deque[np.ndarray] = deque(maxlen=self.MEMORY)
+        self._frames = 0
+        self._noise = np.full(FRAME + 1, 1e-20, np.float32)
+        self._kept = np.zeros(FRAME + 1, np.float32)
+
+    def _gain(self, power: np.ndarray) -> np.ndarray:
+        self._history.append(power)
+        self._frames += 1
+        if self._frames % self.RENEWAL == 0 or self._frames == 5:
+            quartile = len(self._history) // 4
+            self._noise = (
+                self.QUARTILE_TO_MEAN * np.partition(self._history, quartile, axis=0)[quartile] + 1e-20
+            )
+        excess = np.maximum(power - self._noise, 0)
+        wanted = self.PERSISTENCE * self._kept + (1 - self.PERSISTENCE) * excess
+        gain = np.maximum(wanted / (wanted + self._noise), self.LEAST_GAIN)
+        self._kept = power * gain**2
+        return gain

@@ -1,4 +1,4 @@
-"""A phone's recordings: start delay, processing, its own sample clock, and 16 bits."""
+"""A phone's recordings: start delay, gain ramp, processing, its own sample clock, and 16 bits."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ import soxr
 from micbench.sim.physics.acoustics import Spot
 from micbench.sim.physics.microphone import Microphone, phone_transducer
 from micbench.sim.physics.phone_model import PhoneModel
-from micbench.sim.physics.processing import FRAME, Agc, NoiseSuppressor
+from micbench.sim.physics.processing import FRAME, Agc, NoiseSuppressor, SettledSuppressor
 from micbench.sim.physics.room import Room
 from micbench.sim.physics.spectra import RATE_HZ
 from micbench.sim.ports import Handset
@@ -19,23 +19,35 @@ LOOK_AHEAD = RATE_HZ // 100  # Zero-phase responses ring a little before their c
 
 
 def handset(room: Room, phone: PhoneModel) -> Handset:
-    spot = Spot(f"phone {phone.name}", phone.offset_m + phone.undeclared_offset_m, is_phone=True)
-    microphone = Microphone(room, spot, phone_transducer(phone))
+    microphone = Microphone(room, Spot(f"phone {phone.name}", phone), phone_transducer(phone))
+    suppressor = SettledSuppressor() if phone.settled_suppression else None
     return Handset(
-        phone.name, phone.brand, phone.model, lambda source: Recording(room, microphone, phone, source)
+        phone.name,
+        phone.brand,
+        phone.model,
+        lambda source: Recording(room, microphone, phone, source, suppressor),
     )
 
 
 class Recording:
     """Like a real phone's buffers, it holds back the last few hundredths of a second."""
 
-    def __init__(self, room: Room, microphone: Microphone, phone: PhoneModel, source: str) -> None:
+    def __init__(
+        self,
+        room: Room,
+        microphone: Microphone,
+        phone: PhoneModel,
+        source: str,
+        suppressor: SettledSuppressor | None,
+    ) -> None:
         self.rate_hz = phone.rate_hz
         self._room, self._microphone = room, microphone
         self._is_silent = source in phone.silent_sources
         self._stages: list[Callable[[np.ndarray], np.ndarray]] = []
         if phone.noise_suppression and source != "unprocessed":
             self._stages.append(NoiseSuppressor())
+        if suppressor and source != "unprocessed":
+            self._stages.append(suppressor)
         if phone.agc and source != "unprocessed":
             self._stages.append(Agc())
         self._converter = soxr.ResampleStream(RATE_HZ, phone.rate_hz * (1 + phone.drift_ppm * 1e-6), 1)
@@ -43,6 +55,9 @@ class Recording:
         count = epoch.captures[phone.name] = epoch.captures.get(phone.name, 0) + 1
         delay_s = random_for("start", room.seed, epoch.number, phone.name, count).uniform(*START_DELAY_S)
         self._origin_s, self._rendered = epoch.origin_s, room.now() + round(delay_s * RATE_HZ)
+        ramp, late = random_for("input", room.seed, phone.name).random(2)
+        self._ramp_end = self._rendered + (ramp_length := round(ramp * room.conditions.gain_ramp_s * RATE_HZ))
+        self._ramp_length, self._late = ramp_length, round(late * room.conditions.input_late_s * RATE_HZ)
         room.add_reader(self)
 
     def position(self) -> int:
@@ -51,10 +66,13 @@ class Recording:
     def read(self) -> np.ndarray:
         with self._room.rendering:
             start = self.position()
-            count = (self._room.now() - LOOK_AHEAD - start) // FRAME * FRAME
+            count = (self._room.now() - LOOK_AHEAD - self._late - start) // FRAME * FRAME
             if count <= 0:
                 return np.empty(0, np.int16)
             frames = self._microphone.samples(start, start + count).reshape(-1, FRAME)
+            if (to_go := self._ramp_end - self._rendered) > 0:
+                gain = 1 + np.minimum(np.arange(count, dtype=np.float32) - to_go, 0) / self._ramp_length
+                frames = frames * gain.reshape(frames.shape)
             self._rendered += count
             frames = np.clip(frames, -1, 1)  # The converter clips before any processing can help.
             for stage in self._stages:

@@ -1,5 +1,6 @@
 """The room: a log of what was played and where things stood, from which receivers render the past."""
 
+import re
 import threading
 import weakref
 from dataclasses import dataclass, field, replace
@@ -8,8 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from micbench.sim.emulators.faults import Faults
-from micbench.sim.physics.acoustics import LOUDSPEAKER_DISTANCE_M, Conditions, Placement
+from micbench.sim.physics.acoustics import LOUDSPEAKER_DISTANCE_M, Placement
 from micbench.sim.physics.emitter import AMPLIFIER_GAIN_DB, Emitter
+from micbench.sim.physics.rooms import Conditions
 from micbench.sim.physics.spectra import (
     AUDIBLE_HZ,
     OVERSAMPLING,
@@ -30,6 +32,7 @@ LOUDSPEAKER_PA_AT_1_M = pascals(72) * LOUDSPEAKER_DISTANCE_M / 0.05  # For a sam
 MEMORY = 60 * RATE_HZ
 LONGEST_MEMORY = 1_200 * RATE_HZ  # For a recording that nobody has read yet.
 KEPT_BLOCKS = 40
+IN_A_CASE = re.compile(r"^case$|\b(in|with) (\w+ )?case$", re.IGNORECASE)
 
 
 class Reader(Protocol):
@@ -114,6 +117,15 @@ class Room:
             now, placement = self.now(), replace(self.placement, **changes)
             if placement != self.placement:
                 self._update(stays=(*_ended(self._log.stays, now), Stay(now, FOREVER, placement)))
+
+    def set_axis(self, axis: str, value: Any) -> None:
+        """Turn the phones, or put them in a named condition. An axis that is not modelled changes nothing."""
+        if axis == "angle_deg":
+            self.place(angle_deg=float(value))
+        elif axis == "condition":
+            self.place(in_case=bool(IN_A_CASE.search(str(value))))
+        elif axis == "stack":
+            self.place(alone="alone" in str(value))
 
     def drive(self, drive: Drive) -> None:
         with self._logging:

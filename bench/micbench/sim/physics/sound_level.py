@@ -15,6 +15,7 @@ from micbench.sim.physics.spectra import (
     fade_out,
     from_db,
     pascals,
+    weighting_response,
 )
 from micbench.sim.randomness import random_for
 
@@ -24,15 +25,6 @@ MICROPHONE_FULL_SCALE_DB_SPL = 134.0
 
 def calibration_error_db(room: Room) -> float:
     return room.conditions.meter_error_db * random_for("meter", room.seed).uniform(-1, 1)
-
-
-def weighting_response(frequency_hz: np.ndarray, weighting: str) -> np.ndarray:
-    """IEC 61672-1's analogue filters."""
-    s = 1j * frequency_hz
-    c_curve = (s / (s + 20.6) * 12_194 / (s + 12_194)) ** 2
-    if weighting == "C":
-        return c_curve * from_db(0.062)
-    return c_curve * s / (s + 107.7) * s / (s + 737.9) * from_db(2.0)
 
 
 class SoundLevelMeter:

@@ -52,3 +52,12 @@ def high_pass(frequency_hz: np.ndarray, corner_hz: float) -> np.ndarray:
     """A second-order Butterworth filter."""
     s = 1j * frequency_hz / corner_hz
     return s * s / (s * s + 2**0.5 * s + 1)
+
+
+def weighting_response(frequency_hz: np.ndarray, weighting: str) -> np.ndarray:
+    """IEC 61672-1's analogue filters."""
+    s = 1j * frequency_hz
+    c_curve = (s / (s + 20.6) * 12_194 / (s + 12_194)) ** 2
+    if weighting == "C":
+        return c_curve * from_db(0.062)
+    return c_curve * s / (s + 107.7) * s / (s + 737.9) * from_db(2.0)

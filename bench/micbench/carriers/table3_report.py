@@ -9,7 +9,6 @@ import pandas as pd
 from micbench.carriers.reach import Criterion
 from micbench.carriers.response import Problem, shared_carrier
 from micbench.carriers.table3 import COLUMNS, Finding, table3_row
-from micbench.report.plots import colours
 from micbench.report.report import Report
 from micbench.runs.records import OK
 
@@ -113,7 +112,8 @@ def _plot_responses(report: Report, good: Mapping[str, Finding], band_db: float)
     with report.axes(
         "response", "Response per phone", "Carrier (kHz)", f"Demodulated level ({unit})"
     ) as axes:
-        for (name, finding), colour in zip(good.items(), colours(), strict=False):
+        for name, finding in good.items():
+            colour = report.colour(name)
             response, curve = finding.response, finding.response.curve
             axes.plot(
                 response.points.carrier_hz / 1e3, response.points.level_db, ".", color=colour, ms=2, alpha=0.5
@@ -133,7 +133,8 @@ def _plot_distances(report: Report, good: Mapping[str, Finding], criterion: Crit
     with report.axes(
         "distance", "Level against distance", "Distance (m)", "Level on the best carrier (dB SPL)", log_x=True
     ) as axes:
-        for name, colour in zip(good, colours(), strict=False):
+        for name in good:
+            colour = report.colour(name)
             if reach := reaches.get(name):
                 axes.plot(
                     reach.points.distance_m,

@@ -1,6 +1,5 @@
 """The command that shows what changed between two runs."""
 
-import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,14 +46,14 @@ def compare(then: Path, now: Path, out: Path | None) -> None:
 
 def _write(folder: Path, comparison: "Comparison", table: "Table", origins: str) -> None:
     from micbench.regression.comparison_report import OVERLAY_LABELS, draw_overlay, overlays
-    from micbench.report.plots import drawing
+    from micbench.report.plots import Plot, drawing
     from micbench.report.tables import csv_text
 
     files = {"comparison.csv": csv_text(table.rows.assign(origin=origins)).encode()}
     for phone, name in overlays(comparison).items():
-        with drawing(png := io.BytesIO(), f"{phone} ({origins})", *OVERLAY_LABELS, log_x=False) as axes:
+        with drawing(plot := Plot(f"{phone} ({origins})"), *OVERLAY_LABELS) as axes:
             draw_overlay(axes, comparison.phones[phone])
-        files[f"{name}.png"] = png.getvalue()
+        files[f"{name}.png"] = plot.png
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, data in files.items():

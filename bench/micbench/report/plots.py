@@ -1,24 +1,68 @@
-"""How every plot looks."""
+"""How every plot looks, and its files. A plot is as wide as a column of a two-column paper."""
 
 import contextlib
 import io
-from collections.abc import Iterator
-from itertools import cycle
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from micbench.report.palette import COLOURS
+from micbench.report.text import one_line
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 UNITS = {
     "db_spl": "dB SPL", "db": "dB", "khz": "kHz", "hz": "Hz", "vpp": "Vpp", "ms": "ms", "m": "m", "s": "s",
-    "percent": "%",
+    "percent": "%", "deg": "°",
 }  # fmt: skip
-LEGEND_ROWS = 18
-_STYLE: dict = {"font.size": 9, "axes.titley": 1.0}  # A title that finds its own height measures every tick.
+WIDTH_IN, HEIGHT_IN = 3.5, 2.5  # The legend adds to the height.
+PNG_DPI = 260
+LINE_LETTERS = 56  # What fits across the plot.
+_CHINESE_FONTS = (
+    "Noto Sans CJK SC",
+    "Microsoft YaHei",
+    "PingFang SC",
+    "Hiragino Sans GB",
+    "WenQuanYi Zen Hei",
+)
+_STYLE: dict = {
+    "font.size": 7,
+    "figure.titlesize": 7.5,
+    "axes.titley": 1.0,  # A title that finds its own height measures every tick.
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "grid.linewidth": 0.4,
+    "legend.fontsize": 6.5,
+    "lines.linewidth": 1.0,
+    "lines.markersize": 4,
+    "date.converter": "concise",
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "text.parse_math": False,  # A "$" in a phone's name is no formula.
+}
+
+
+@dataclass(eq=False)
+class Plot:
+    """A plot's words and, once it is drawn, its files."""
+
+    title: str
+    caption: str = ""
+    points: pd.DataFrame | None = None  # If none are given, they are read from the drawing.
+    png: bytes = b""
+    pdf: bytes = b""
+    # A heat map's rows, each with its cell's `left`, `top`, `width` and `height` as shares of the picture.
+    cells: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def heading(column: str) -> str:
-    """ "level_db_spl" reads "Level (dB SPL)"."""
+    """A column's name for people: "level_db_spl" reads "Level (dB SPL)"."""
     suffix = next((suffix for suffix in UNITS if column.endswith(f"_{suffix}")), "")
     words = column.removesuffix(f"_{suffix}").replace("_", " ")
     words = " ".join(
@@ -27,49 +71,111 @@ def heading(column: str) -> str:
     return words[:1].upper() + words[1:] + (f" ({UNITS[suffix]})" if suffix else "")
 
 
-def colours() -> Iterator[tuple[float, ...]]:
-    from matplotlib import colormaps
-
-    return cycle(
-        [colormaps["tab10"](index) for index in range(10)]
-        + [colormaps["tab20b"](index) for index in range(20)]
-    )
-
-
 @contextlib.contextmanager
-def drawing(png: io.BytesIO, title: str, x_label: str, y_label: str, log_x: bool) -> Iterator["Axes"]:
-    import warnings
-
+def drawing(
+    plot: Plot,
+    x_label: str,
+    y_label: str,
+    *,
+    log_x: bool = False,
+    polar: bool = False,
+    place: Callable[[str], int] = lambda label: 0,
+) -> Iterator["Axes"]:
+    """Axes to draw on. On leaving, `plot` gets its files. `place` orders the legend."""
     import matplotlib
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
-    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    # A "$" in a phone's name is no formula, and a letter that the font lacks is no cause for alarm.
-    with matplotlib.rc_context({"text.parse_math": False, **_STYLE}), warnings.catch_warnings():
+    from micbench.report.points import drawn_points
+
+    with matplotlib.rc_context({**_STYLE, "font.family": _fonts()}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = FigureCanvasAgg(Figure(figsize=(8.4, 4.4), dpi=110)).figure
-        axes = figure.add_axes((0.08, 0.11, 0.72, 0.81), title=title, xlabel=x_label, ylabel=y_label)
-        axes.set_prop_cycle(color=[colour for colour, _ in zip(colours(), range(30), strict=False)])
-        axes.grid(alpha=0.25)
-        axes.spines[["top", "right"]].set_visible(False)
+        figure = FigureCanvasAgg(
+            Figure(figsize=(WIDTH_IN, HEIGHT_IN), dpi=PNG_DPI, layout="constrained")
+        ).figure
+        axes = figure.add_subplot(xlabel=x_label, ylabel=textwrap.fill(y_label, 40), polar=polar)
+        figure.suptitle(textwrap.fill(one_line(plot.title), LINE_LETTERS))
+        axes.set_prop_cycle(color=COLOURS)
+        axes.grid(alpha=0.4)
+        if not polar:
+            axes.spines[["top", "right"]].set_visible(False)
         if log_x:
-            axes.set_xscale("log")
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
-            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-            axes.xaxis.set_minor_formatter(NullFormatter())
+            _use_log_x(axes)
         yield axes
-        drawn: list[Any] = [*axes.lines, *axes.containers]
-        named = [each for each in drawn if not str(each.get_label()).startswith(("_child", "_no", "_cont"))]
-        if named:
-            labels = [f" {each.get_label()}" for each in named]  # A leading underscore would hide it.
-            axes.legend(
-                named,
-                labels,
-                loc="upper left",
-                bbox_to_anchor=(1, 1),
-                frameon=False,
-                ncols=-(-len(named) // LEGEND_ROWS),
+        if plot.points is None:
+            plot.points = drawn_points(figure)
+        _make_room_for_names(axes)
+        _add_legend(figure, place)
+        ConstrainedLayoutEngine().execute(figure)  # Once, and not again for each file.
+        figure.set_layout_engine(None)
+        plot.png = _saved(figure, format="png", pil_kwargs={"compress_level": 3})
+        plot.pdf = _saved(figure, format="pdf", metadata={"CreationDate": None})
+
+
+@cache
+def _fonts() -> list[str]:
+    from matplotlib.font_manager import get_font_names
+
+    return ["DejaVu Sans", *sorted({*_CHINESE_FONTS} & {*get_font_names()})[:1]]
+
+
+def _use_log_x(axes: "Axes") -> None:
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
+def _make_room_for_names(axes: "Axes") -> None:
+    """Names along the x axis that would run into each other stand upright, and the figure grows for them."""
+    from matplotlib.category import StrCategoryLocator
+    from matplotlib.ticker import FixedLocator
+
+    if axes.name == "polar" or not isinstance(
+        axes.xaxis.get_major_locator(), FixedLocator | StrCategoryLocator
+    ):
+        return
+    labels = axes.get_xticklabels()
+    longest = max((len(line) for label in labels for line in label.get_text().splitlines()), default=0)
+    if (longest + 1) * len(labels) > LINE_LETTERS - 6:
+        for label in labels:
+            label.set(
+                rotation=90, ha="right", va="center", rotation_mode="anchor", size=min(7, 170 / len(labels))
             )
-        drawn_area = figure.get_tightbbox().padded(0.1)  # Asking for "tight" would draw it all twice.
-        figure.savefig(png, format="png", dpi=110, bbox_inches=drawn_area, pil_kwargs={"compress_level": 3})
+        figure: Any = axes.figure
+        figure.set_figheight(
+            figure.get_figheight() + max(label.get_window_extent().height for label in labels) / PNG_DPI
+        )
+
+
+def _add_legend(figure: "Figure", place: Callable[[str], int]) -> None:
+    """Under the plot, in as many columns as fit."""
+    from micbench.report.points import label_of
+
+    named: dict[str, Any] = {}
+    for axes in figure.axes:
+        for artist in (*axes.lines, *axes.containers, *axes.collections, *axes.patches):
+            named.setdefault(label_of(artist), artist)
+    names = sorted(filter(None, named), key=place)
+    if not names or any(axes.get_legend() for axes in figure.axes):
+        return
+    letters = 24 if len(names) > 8 else LINE_LETTERS
+    labels = [
+        " " + textwrap.fill(one_line(name), letters, subsequent_indent=" ") for name in names
+    ]  # "_a" shows.
+    lines = [line for label in labels for line in label.splitlines()]
+    columns = max(1, min(len(names), 70 // (max(map(len, lines)) + 6)))
+    legend = figure.legend(
+        [named[name] for name in names], labels, loc="outside lower center", ncols=columns,
+        frameon=False, handlelength=1.8, handletextpad=0.2, columnspacing=1, labelspacing=0.3, borderpad=0,
+    )  # fmt: skip
+    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / PNG_DPI)
+
+
+def _saved(figure: "Figure", **options: Any) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, **options)
+    return file.getvalue()

@@ -1,75 +1,116 @@
 """What an experiment's `analyze` writes into. Everything in it says where its figures came from."""
 
-import base64
 import contextlib
-import io
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
 from micbench.errors import HardwareError
-from micbench.report.plots import drawing, heading
+from micbench.report import charts
+from micbench.report.files import distinct_stems, replace_report
+from micbench.report.plots import Plot, drawing, heading
+from micbench.report.sources import Sources
 from micbench.report.tables import Table, csv_text
-from micbench.runs.files import file_stem
-from micbench.runs.records import OK, TakeEntry
+from micbench.report.text import one_line, sentence, without_extra_stop
+from micbench.report.verdict import Verdict, default_sentence, status_problems
+from micbench.runs.records import OK, Phone
 from micbench.runs.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_ORIGIN_MARKS = {
-    "measured": [],
-    "simulated": ["simulated"],
-    "imported": ["imported recordings"],
-    "computed": ["computed, with no bench"],
-}
-
 
 class Report:
-    def __init__(self, run: Run, description: str = "") -> None:
+    """A verdict, tables, plots and notes, which `write` turns into report.html and its files.
+
+    The files go into the run's own folder, unless `folder` names another.
+    """
+
+    page_name = "report.html"
+
+    def __init__(self, run: Run, description: str = "", folder: Path | str | None = None) -> None:
         self.run = run
+        self.folder = Path(folder or run.folder)
+        self.title = Path(run.header.experiment).stem
+        self.description = description
+        self.sources = Sources([run])
         self.tables: dict[str, Table] = {}
+        self.plots: dict[str, Plot] = {}
         self.notes: list[str] = []
-        self._description = description
-        self._plots: dict[str, tuple[str, bytes]] = {}
+        self.cost: Table | None = None
         self._data: dict[str, pd.DataFrame] = {}
-        self._entries = run.entries
-        self._takes = [entry for entry in self._entries if isinstance(entry, TakeEntry)]
-        self._marks = _ORIGIN_MARKS[run.header.origin] + (["partial"] if run.is_partial else [])
-        self._failed = False
+        self._judged: dict[str, pd.DataFrame] = {}
+        self._failures: list[str] = []
+        self._sentence = ""
+        self._is_of_one_run = True
+
+    @classmethod
+    def of_runs(cls, runs: Sequence[Run], folder: Path | str, title: str, description: str = "") -> Self:
+        """A report on several runs, written into `folder`. Its `run` is the last of them."""
+        report = cls(runs[-1], description, folder)
+        report.title, report.sources, report._is_of_one_run = title, Sources(runs), False
+        return report
 
     @property
     def path(self) -> Path:
-        return self.run.folder / "report.html"
+        return self.folder / self.page_name
+
+    @property
+    def phones(self) -> tuple[Phone, ...]:
+        """The phones of all the report's runs, in the order that its tables and legends use."""
+        return tuple(self.sources.phones.values())
 
     @property
     def failed(self) -> bool:
         """A limit failed, or a phone has no valid result."""
-        return self._failed or bool(self.faults())
+        return bool(self._failures or status_problems(self._judged, self.faults()))
+
+    @property
+    def outcome(self) -> Verdict:
+        """The verdict as it stands."""
+        faults = self.faults()
+        problems = (*status_problems(self._judged, faults), *self._failures)
+        is_partial = self._is_of_one_run and self.run.is_partial
+        default = default_sentence(self._judged, faults, has_failed=bool(problems), is_partial=is_partial)
+        return Verdict(default if is_partial else self._sentence or default, problems, bool(problems))
+
+    def verdict(self, text: str) -> None:
+        """The sentence that opens the report. Whatever failed is still listed under it."""
+        self._sentence = sentence(text)
 
     def fail(self, reason: str) -> None:
-        self._failed = True
+        """A line under the verdict. It gives exit status 1."""
         self.note(reason)
+        self._failures.append(self.notes[-1])
 
     def note(self, text: str) -> None:
-        self.notes.append(text)
+        """A line of text under the tables."""
+        self.notes.append(without_extra_stop(text))
 
     def faults(self) -> dict[str, str]:
         """The phones that were asked to record but never gave a valid clip, with the last reason."""
-        clips = [item for take in self._takes for item in take.clips.items()]
+        takes = self.sources.takes(self.run) if self._is_of_one_run else []
+        clips = [item for take in takes for item in take.clips.items()]
         valid = {phone for phone, clip in clips if clip.status == OK}
         return {phone: clip.status for phone, clip in clips if phone not in valid}
 
     def conditions(self, *own: str) -> str:
         """A line for under a table, with the experiment's own conditions first."""
-        known, sources = self.run.conditions, sorted({phone.source for phone in self.run.phones})
+        known, sources = self.run.conditions, sorted({phone.source for phone in self.phones})
         return "Conditions: " + ", ".join([
             *own, f"amplifier {known.amplifier_gain_db:g} dB", f"audio source {' and '.join(sources)}",
             f"{known.air.temperature_c:g} °C", f"humidity {known.air.humidity_percent:g} %.",
         ])  # fmt: skip
+
+    def colour(self, phone: str) -> str:
+        """The phone's colour, for a plot drawn on `axes`."""
+        return self.sources.styles[phone].colour
+
+    def style(self, phone: str) -> dict[str, str]:
+        """The phone's colour and dash, as keywords for `axes.plot`. Dashes tell more than 20 phones apart."""
+        return {"color": self.colour(phone), "linestyle": self.sources.styles[phone].dash}
 
     def table(
         self,
@@ -79,23 +120,35 @@ class Report:
         title: str = "",
         notes: Iterable[str] = (),
         shown: pd.DataFrame | None = None,
+        judged: bool = True,
     ) -> None:
-        """`shown` is the same table as people should read it. A `status` other than "ok" fails the run."""
-        self._failed |= "status" in rows and bool((rows.status != OK).any())
+        """`shown` is the same table as people should read it. A `status` other than "ok" fails the run.
+
+        With `judged=False` it does not: that is for tables in which other statuses are ordinary results.
+        """
         shown = rows.rename(columns=lambda column: heading(str(column))) if shown is None else shown
-        title = self._marked(title or heading(name))
-        self.tables[file_stem(name)] = Table(title, self._with_origin(rows), shown, tuple(notes))
+        if list(rows.columns[:1]) == ["phone"] and len(shown) == len(rows):
+            order = rows.phone.astype(object).map(self.sources.place).to_numpy().argsort(kind="stable")
+            if (order[1:] < order[:-1]).any():
+                rows, shown = rows.iloc[order], shown.iloc[order]
+        self._judged.pop(name, None)
+        if judged and "status" in rows:
+            self._judged[name] = rows
+        title = self.sources.marked(title or heading(name))
+        self.tables[name] = Table(
+            title, self.sources.stamped(rows), shown, tuple(map(without_extra_stop, notes))
+        )
 
     def data(self, name: str, rows: pd.DataFrame) -> None:
         """Rows for programs only: a CSV file beside the tables."""
-        self._data[file_stem(name)] = self._with_origin(rows)
+        self._data[name] = self.sources.stamped(rows)
 
     def per_phone(
         self, name: str, values: pd.Series | pd.DataFrame, *, missing: str = "", title: str = ""
     ) -> None:
         """A row for every phone, from values indexed by phone. One that has none says why."""
         frame = values.to_frame(values.name or name) if isinstance(values, pd.Series) else values
-        rows = frame.reindex([phone.name for phone in self.run.phones]).rename_axis("phone")
+        rows = frame.reindex(list(self.sources.phones)).rename_axis("phone")
         faults, is_empty = self.faults(), rows.isna().all(axis="columns")
         rows.insert(0, "status", [faults.get(phone, OK) for phone in rows.index])
         rows["note"] = [missing if is_empty[phone] and phone not in faults else "" for phone in rows.index]
@@ -111,62 +164,125 @@ class Report:
         by: str | None = None,
         title: str = "",
         log_x: bool = False,
+        interval: Sequence[str] = (),
+        caption: str = "",
     ) -> None:
-        """The median of `y` at each `x`, with a line for each value of `by`."""
+        """The median of `y` at each `x`, with a line for each value of `by`.
+
+        `interval` names the two columns that hold the ends of each point's error bar.
+        """
         rows = rows.dropna(subset=[x, y])
-        with self.axes(name, title or heading(name), heading(x), heading(y), log_x=log_x) as axes:
-            for label, group in rows.groupby(by, sort=False) if by else [(None, rows)]:
-                medians = group.groupby(x, sort=pd.api.types.is_numeric_dtype(rows[x]))[y].median()
-                axes.plot(medians.index, medians, "o-", label=label, ms=4 if len(medians) < 40 else 0, lw=1.3)
+        points = charts.medians(rows, [by, x] if by else [x], [y, *interval])
+        marks = charts.marks_text("point", len(rows) > len(points), bool(interval))
+        plot = self._new_plot(name, title, caption or marks, points)
+        with drawing(plot, heading(x), heading(y), log_x=log_x, place=self.sources.place) as axes:
+            charts.draw_lines(axes, points, x, y, by, self.sources.styles, interval)
+        self.plots[name] = plot
+
+    def polar(
+        self,
+        name: str,
+        rows: pd.DataFrame,
+        *,
+        value: str,
+        angle: str = "angle_deg",
+        by: str | None = None,
+        title: str = "",
+        caption: str = "",
+    ) -> None:
+        """The median of `value` at each `angle` (in degrees), with a line for each value of `by`."""
+        rows = rows.dropna(subset=[angle, value])
+        points = charts.medians(rows, [by, angle] if by else [angle], [value])
+        marks = charts.marks_text("point", len(rows) > len(points))
+        plot = self._new_plot(name, title, caption or marks, points)
+        with drawing(plot, "", "", polar=True, place=self.sources.place) as axes:
+            charts.draw_polar(axes, points, angle, value, by, self.sources.styles)
+        self.plots[name] = plot
+
+    def heat_map(
+        self,
+        name: str,
+        rows: pd.DataFrame,
+        *,
+        x: str,
+        y: str,
+        value: str,
+        by: str | None = None,
+        title: str = "",
+        caption: str = "",
+    ) -> None:
+        """The median of `value` in each cell of `x` and `y`. On the page, a cell leads to its recording.
+
+        With `by` there is a map for each of its values, named NAME-VALUE, and all share one colour scale.
+        """
+        rows = rows.dropna(subset=[x, y]).astype({value: float})
+        cells = charts.medians(rows, [by, x, y] if by else [x, y], [value])
+        marks = charts.marks_text("cell", len(rows) > len(cells)) + " A grey cell with a cross has no value."
+        limits = cells[value].min(), cells[value].max()
+        for label in sorted(cells[by].unique(), key=self.sources.place) if by else [None]:
+            points, own_rows = (frame[frame[by] == label] if by else frame for frame in (cells, rows))
+            own_title = f"{title or heading(name)}: {label}" if by else title
+            plot = self._new_plot(name, own_title, caption or marks, points)
+            with drawing(plot, heading(x), heading(y)) as axes:
+                charts.draw_heat_map(axes, points, x, y, value, limits)
+            plot.cells = charts.cell_places(axes, own_rows, x, y)
+            self.plots[f"{name}-{label}" if by else name] = plot
 
     @contextlib.contextmanager
     def axes(
-        self, name: str, title: str, x_label: str, y_label: str, *, log_x: bool = False
+        self, name: str, title: str, x_label: str, y_label: str, *, log_x: bool = False, caption: str = ""
     ) -> Iterator["Axes"]:
-        """Matplotlib axes for any other plot."""
-        png = io.BytesIO()
-        with drawing(png, self._marked(title), x_label, y_label, log_x) as axes:
+        """Matplotlib axes for any other plot. `caption` explains its marks. Labels go in the legend."""
+        plot = self._new_plot(name, title, caption)
+        with drawing(plot, x_label, y_label, log_x=log_x, place=self.sources.place) as axes:
             yield axes
-        self._plots[file_stem(name)] = self._marked(title), png.getvalue()
+        self.plots[name] = plot
 
     def terminal(self) -> str:
-        tables = (table.terminal() for name, table in self.tables.items() if name != "cost")
-        return "\n\n".join([*tables, *self.notes, f"Report: {self.path}"])
+        verdict = self.outcome
+        tables = (table.terminal() for table in self.tables.values() if table is not self.cost)
+        notes = (one_line(note) for note in self.notes if note not in verdict.problems)
+        return "\n\n".join([verdict.terminal(), *tables, *notes, f"Report: {self.path}"])
 
     def write(self) -> None:
-        self._note_skipped_carriers()
-        if self.run.header.origin not in ("imported", "computed"):
-            self._add_cost()
+        """Replace the report's last version, or leave it whole if that fails."""
+        if self._is_of_one_run:
+            self._note_skipped_carriers()
+            if self.run.header.origin not in ("imported", "computed"):
+                self._add_cost()
         self._write_files()
 
+    def _new_plot(self, name: str, title: str, caption: str, points: pd.DataFrame | None = None) -> Plot:
+        return Plot(self.sources.marked(title or heading(name)), caption, points)
+
     def _write_files(self) -> None:
-        files = {self.path.name: self._html().encode()}
+        from micbench.report.page import render_page
+
+        table_stems, plot_stems = distinct_stems([*self.tables, *self._data]), distinct_stems(self.plots)
+        texts: dict[str, str] = {}
+        files: dict[str, bytes] = {}
         for name, table in self.tables.items():
             forms = {"csv": csv_text(table.rows), "md": table.markdown(), "tex": table.latex()}
-            files |= {f"tables/{name}.{suffix}": text.encode() for suffix, text in forms.items()}
-        files |= {f"tables/{name}.csv": csv_text(rows).encode() for name, rows in self._data.items()}
-        files |= {f"plots/{name}.png": png for name, (_, png) in self._plots.items()}
-        for name, data in files.items():
-            path = self.run.folder / name
-            try:
-                path.parent.mkdir(exist_ok=True)
-                path.write_bytes(data)
-            except OSError as error:
-                raise HardwareError(
-                    f"cannot write {path}: {error.strerror}. The takes are safe; once that is cured, run: "
-                    f"micbench analyze {self.run.folder}"
-                ) from error
-
-    def _marked(self, title: str) -> str:
-        return f"{title} ({', '.join(self._marks)})" if self._marks else title
-
-    def _with_origin(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(
-            origin=self.run.header.origin, **({"completeness": "partial"} if self.run.is_partial else {})
-        )
+            texts |= {f"tables/{table_stems[name]}.{suffix}": text for suffix, text in forms.items()}
+        texts |= {f"tables/{table_stems[name]}.csv": csv_text(rows) for name, rows in self._data.items()}
+        for name, plot in self.plots.items():
+            stem = f"plots/{plot_stems[name]}"
+            files |= {f"{stem}.png": plot.png, f"{stem}.pdf": plot.pdf}
+            texts[f"{stem}.csv"] = csv_text(self.sources.stamped(plot.points))
+        html, audio_files = render_page(self, table_stems, plot_stems)
+        files |= audio_files | {name: text.encode() for name, text in texts.items()}
+        try:
+            replace_report(self.path, html, files)
+        except OSError as error:
+            again = f"run: micbench analyze {self.run.folder}" if self._is_of_one_run else "try again"
+            raise HardwareError(
+                f"cannot write the report in {self.folder}: {error}. "
+                f"The takes and the earlier report are safe. Once that is cured, {again}"
+            ) from error
 
     def _note_skipped_carriers(self) -> None:
-        if skipped_hz := {carrier_hz for entry in self._entries for carrier_hz in entry.skipped_hz}:
+        entries = self.sources.entries(self.run)
+        if skipped_hz := {carrier_hz for entry in entries for carrier_hz in entry.skipped_hz}:
             self.note(
                 f"{len(skipped_hz)} carriers from {min(skipped_hz) / 1e3:g} to "
                 f"{max(skipped_hz) / 1e3:g} kHz were skipped "
@@ -174,46 +290,23 @@ class Report:
             )
 
     def _add_cost(self) -> None:
+        entries, takes = self.sources.entries(self.run), self.sources.takes(self.run)
         sweeps = (
             take
-            for take in self._takes
+            for take in takes
             if take.attempts and len({step.carrier_hz for step in take.attempts[0].steps}) > 1
         )
         cost = {
-            "takes": len(self._takes),
-            "positions": sum(entry.moved for entry in self._entries),
+            "takes": len(takes),
+            "positions": sum(entry.moved for entry in entries),
             "sweep_s": next((round(take.own_s, 2) for take in sweeps), None),
-            "bench_s": round(sum(entry.bench_s for entry in self._entries), 2),
+            "bench_s": round(sum(entry.bench_s for entry in entries), 2),
         }
-        self.table(
-            "cost",
-            pd.DataFrame([cost]),
-            notes=["Seconds on the bench's clock: the first sweep, and the run less its moves."],
+        name = "cost"
+        while name in self.tables or name in self._data:  # The script's own table keeps its name.
+            name = f"bench_{name}"
+        note = (
+            "Sweep is the time that the first sweep took. Bench is the whole run's time, without the moves."
         )
-
-    def _html(self) -> str:
-        from jinja2 import Environment, PackageLoader
-
-        invalid = Counter(
-            (phone, clip.status)
-            for take in self._takes
-            for phone, clip in take.clips.items()
-            if clip.status != OK
-        )
-        details = {
-            (phone, clip.status): clip.detail for take in self._takes for phone, clip in take.clips.items()
-        }
-        template = Environment(loader=PackageLoader("micbench.report", ""), autoescape=True).get_template(
-            "report.html"
-        )
-        return template.render(
-            header=self.run.header,
-            title=self._marked(Path(self.run.header.experiment).stem),
-            description=self._description.split("\n\n")[0],
-            is_partial=self.run.is_partial,
-            tables=[table for name, table in self.tables.items() if name != "cost"],
-            cost=self.tables.get("cost"),
-            notes=self.notes,
-            plots=[(title, base64.b64encode(png).decode()) for title, png in self._plots.values()],
-            invalid=[(*key, count, details[key]) for key, count in invalid.items()],
-        )
+        self.table(name, pd.DataFrame([cost]), title="Bench time", notes=[note])
+        self.cost = self.tables[name]

@@ -1,6 +1,7 @@
 """A table, and its forms: CSV, Markdown, LaTeX and the terminal."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,17 @@ import pandas as pd
 from micbench.report.text import latex_safe, markdown_safe, one_line, spreadsheet_safe
 
 TERMINAL_ROWS = 70
+
+
+@dataclass(frozen=True)
+class Link:
+    """A cell that, on the page, leads to a file such as another run's report. Elsewhere it is its text."""
+
+    text: str
+    path: Path
+
+    def __str__(self) -> str:
+        return self.text
 
 
 def cell_text(value: object) -> str:
@@ -22,7 +34,7 @@ def csv_text(rows: pd.DataFrame) -> str:
     safe = rows.copy()
     for name in rows.select_dtypes(exclude=["number", "bool"]):
         safe[name] = rows[name].map(
-            lambda value: spreadsheet_safe(value) if isinstance(value, str) else value
+            lambda value: spreadsheet_safe(str(value)) if isinstance(value, str | Link | Path) else value
         )
     safe.columns = [spreadsheet_safe(str(name)) for name in rows.columns]
     return safe.to_csv(index=False, float_format="%.6g", lineterminator="\n")

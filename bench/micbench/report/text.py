@@ -15,6 +15,17 @@ def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
+def without_extra_stop(text: str) -> str:
+    """A note made by adding a full stop to another's words may end in "?." or ".."."""
+    return re.sub(r"(?<=[?!])\.$|(?<=[^.]\.)\.$", "", text)
+
+
+def sentence(text: str) -> str:
+    """The text with exactly one closing mark."""
+    text = without_extra_stop(text.strip())
+    return text if not text or text.endswith((".", "?", "!")) else f"{text}."
+
+
 def spreadsheet_safe(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from micbench.analysis.intervals import interval_columns
+from micbench.analysis.intervals import MIN_FOR_INTERVAL, interval_columns
 from micbench.report.plots import heading
 from micbench.report.report import Report
 from micbench.speech.listening.answers import Sheet
@@ -14,7 +13,6 @@ from micbench.speech.listening.design import Key
 from micbench.speech.listening.page import QUESTIONS
 from micbench.speech.listening.scores import (
     FIGURES,
-    MIN_FOR_INTERVAL,
     answer_rows,
     by_condition,
 )
@@ -25,9 +23,7 @@ _ANSWERS = "_answers"
 class ListeningReport(Report):
     """Apart from the experiment's own report, so that neither's files replace the other's."""
 
-    @property
-    def path(self) -> Path:
-        return self.run.folder / "listening.html"
+    page_name = "listening.html"
 
     def add_test(self, number: int, key: Key, sheets: Sequence[Sheet]) -> None:
         name = "listening" if number == 1 else f"listening_{number}"

@@ -1,0 +1,66 @@
+"""The sentence that opens a report."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from micbench.report.text import one_line
+from micbench.runs.records import OK
+
+MOST_NAMES = 4
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The result in one sentence, then whatever went wrong."""
+
+    sentence: str
+    problems: tuple[str, ...]
+    has_failed: bool
+
+    def terminal(self) -> str:
+        return "\n".join(map(one_line, [self.sentence, *self.problems]))
+
+
+def status_problems(tables: Mapping[str, pd.DataFrame], faults: Mapping[str, str]) -> list[str]:
+    """A line for each status other than "ok", with the phones that have it, or else the table."""
+    subjects: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for phone, status in faults.items():
+        subjects[status][phone] = None
+    for name, rows in tables.items():
+        for status, failed in rows[rows.status != OK].groupby("status", sort=False, dropna=False):
+            counted = f"{len(failed)} of {len(rows)} rows of the table {name}"
+            subjects[str(status)] |= dict.fromkeys(map(str, failed.phone) if "phone" in rows else [counted])
+    return [
+        f"{status[:1].upper()}{status[1:]}: {_listed(list(names))}." for status, names in subjects.items()
+    ]
+
+
+def default_sentence(
+    tables: Mapping[str, pd.DataFrame], faults: Mapping[str, str], *, has_failed: bool, is_partial: bool
+) -> str:
+    """How many phones have a result, where the tables say."""
+    by_phone = [rows for rows in tables.values() if "phone" in rows]
+    phones = {*faults, *(phone for rows in by_phone for phone in rows.phone)}
+    troubled = {*faults, *(phone for rows in by_phone for phone in rows.phone[rows.status != OK])}
+    if is_partial:
+        return "The measurement is not finished, so these results are not final."
+    if troubled:
+        counted = (
+            f"{len(troubled)} of {len(phones)} phones"
+            if by_phone and len(phones) > 1
+            else _listed(sorted(troubled))
+        )
+        return f"Results are missing for {counted}."
+    if has_failed:
+        return "Not every check passed."
+    if len(phones) > 1:
+        return f"All {len(phones)} phones have a result."
+    return f"{next(iter(phones))} has a result." if phones else "Finished, with no problem found."
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = len(names) - MOST_NAMES
+    return ", ".join(names[:MOST_NAMES]) + f" and {rest} more" if rest > 1 else ", ".join(names)

@@ -23,7 +23,7 @@ def test_the_least_drive_for_a_phones_own_reach_is_the_usual_drive(tmp_path):
     assert rows.slope["Mi 8 Lite"].tolist() == pytest.approx([2, 2], abs=0.1)
     assert rows.note["Pocophone", 1.65] == "not reached at 1.4 Vpp"
     assert not report.failed
-    assert len(list((tmp_path / "plots").iterdir())) == 3
+    assert len(list((tmp_path / "plots").glob("*.png"))) == 3
 
 
 def test_a_weak_carrier_does_not_bend_a_plot_and_a_deaf_phone_is_not_ok(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Profiles made up for tests of the comparison and the baseline files."""
 
-from micbench.regression.baseline import METRICS, Figure, Profile, Setup
+from micbench.regression.baseline import METRICS, Figure, Profile
+from micbench.regression.setups import Setup
 
 SETUP = Setup(
     origin="measured",
@@ -32,3 +33,8 @@ def profile(name="A", changes=None, **fields):
     }
     usual = {"setup": SETUP, "figures": figures, "curve_khz_db": [(20, 50), (27, 70), (35, 40)]}
     return Profile(name=name, **usual | fields)
+
+
+def silent(name="A", floor_db=30, **fields):
+    """A phone whose sweep heard nothing, before any immunity is granted."""
+    return profile(name, status="no demodulation", floor_db=floor_db, figures={}, curve_khz_db=[], **fields)

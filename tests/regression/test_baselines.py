@@ -35,6 +35,13 @@ def test_an_update_keeps_the_labs_limits_and_its_file_name(path):
     assert read_baseline(path) == profile(changes={"peak_db": 1}, own_limits={"peak_db": 4})
 
 
+def test_an_immune_phone_has_a_baseline(tmp_path):
+    immune = profile(floor_db=31.5, figures={}, curve_khz_db=[])
+    Baselines(tmp_path).write(immune)
+    assert "immune_below_db = 31.5" in (tmp_path / "a.baseline.toml").read_text()
+    assert Baselines(tmp_path).profiles == {"A": immune}
+
+
 def test_a_simulated_run_never_replaces_a_measured_baseline(path):
     with pytest.raises(InputError, match="was measured"):
         Baselines(path.parent).write(profile(setup=SETUP.model_copy(update={"origin": "simulated"})))

@@ -1,8 +1,8 @@
 import pytest
 
-from micbench.regression.baseline import pooled
+from micbench.regression.baseline import pooled, with_immunity
 from micbench.regression.comparison import compare
-from tests.regression.profiles import SETUP, profile
+from tests.regression.profiles import SETUP, profile, silent
 
 
 def compared(*now):
@@ -68,6 +68,33 @@ def test_lost_results_blame_the_bench_only_where_it_could_be_the_cause():
     assert compared(*(lost(name, "no demodulation") for name in "ABC")).bench_faults
     assert compared(lost("A", "no demodulation", is_reference=True)).bench_faults
     assert not compared(lost("A", "offline", is_reference=True), lost("B", "too weak")).bench_faults
+
+
+def beside_a_witness(phone):
+    return with_immunity({"A": phone, "witness": profile("witness")})
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "verdict", "words"),
+    [
+        (silent(), silent(floor_db=34), "pass", ""),
+        (silent(), silent(floor_db=10), "pass", ""),
+        (silent(), silent(floor_db=36), "fail", "the noise now hides"),
+        (silent(), profile(), "fail", "it was immune, below 30.0 dB SPL, and now demodulates, at 70.0"),
+        (silent(), lost("A", "too weak"), "fail", "now demodulates faintly"),
+        (silent(), lost("A", "muted"), "fail", "no valid result"),
+        (profile(), silent(), "fail", "is now immune"),
+    ],
+)
+def test_immunity_is_a_result_that_can_be_lost(then, now, verdict, words):
+    phone = compare(beside_a_witness(then), beside_a_witness(now)).phones["A"]
+    assert phone.verdict_of("peak_db") == verdict and words in phone.obstacle
+
+
+def test_silence_is_immunity_only_beside_a_phone_that_demodulates_and_in_every_seating():
+    assert not with_immunity({"A": silent(), "B": silent("B")})["A"].is_immune
+    assert not beside_a_witness(pooled([silent(), profile()]))["A"].is_immune
+    assert beside_a_witness(pooled([silent(), silent(floor_db=32)]))["A"].immune_below_db == 32
 
 
 def test_limits_follow_the_spread_of_the_seatings():

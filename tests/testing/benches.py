@@ -1,20 +1,19 @@
 """Simulated benches for the suite: phones that have changed, and one sweep of them."""
 
-from dataclasses import replace
-
 from micbench.runner.benches import Embedded
 from micbench.runner.experiments import Experiment
 from micbench.runner.running import measure
 from micbench.sim.bench import SimBench
+from micbench.sim.changes import changed
 from micbench_experiments import regression
 
 
 def weakened(phone, by_db=3):
-    return replace(phone, k2_per_pa=phone.k2_per_pa * 10 ** (-by_db / 20))
+    return changed(phone, level_db=-by_db)
 
 
 def shifted(phone, by_hz=500):
-    return replace(phone, resonance_hz=phone.resonance_hz + by_hz)
+    return changed(phone, shift_hz=by_hz)
 
 
 def suite_run(folder, phones, *, seed=0, seating=0, amplifier_db=0, rail="operator", **options):

@@ -14,6 +14,7 @@ import pytest
 from micbench.lab import Run, Simulator, analyze_run
 from micbench.sim import phones as sim_phones
 from micbench.sim.bench import SimBench
+from micbench.testing import session
 from tests.testing.benches import shifted, weakened
 
 MOTO, IPAD, GALAXY = PHONES = [sim_phones.built_in_phones()[index] for index in (0, 4, 7)]
@@ -28,7 +29,7 @@ QUICK = (
 )
 
 
-def run_pytest(folder, *arguments, phones=PHONES, prepare=lambda sim: None, rail="operator"):
+def run_pytest(folder, *arguments, phones=PHONES, prepare=lambda sim: None, rail="operator", reports=False):
     """With `--bench sim` standing for these phones. Results are read from the JUnit report."""
 
     def build(simulator):
@@ -41,6 +42,8 @@ def run_pytest(folder, *arguments, phones=PHONES, prepare=lambda sim: None, rail
         patch.chdir(folder)
         patch.setattr(sim_phones, "built_in_phones", lambda: phones)
         patch.setattr(Simulator, "build", build)
+        if not reports:  # Its plots take as long as the sweep.
+            patch.setattr(session, "analyze_run", lambda run, experiment: None)
         status = pytest.main(
             [
                 "-q",
@@ -95,7 +98,7 @@ def contents(folder):
 
 def test_reseated_phones_pass_with_no_move_and_no_second_process(tmp_path, baselines):
     before = contents(baselines)
-    result = run_suite(tmp_path, baselines, "-n", "2", prepare=reseat)
+    result = run_suite(tmp_path, baselines, "-n", "2", prepare=reseat, reports=True)
     assert result.status == 0
     assert [test.outcome for test in result.tests.values()] == ["passed"] * (1 + 6 * len(PHONES))
     assert contents(baselines) == before
@@ -113,7 +116,9 @@ def test_changed_phones_fail_alone_and_say_how(tmp_path, baselines):
         reseat(sim)
         sim.phones["Moto Z4"].shell.properties["ro.build.fingerprint"] = "simulated/NEW2"
 
-    result = run_suite(tmp_path, baselines, phones=[weakened(MOTO), shifted(IPAD), GALAXY], prepare=update_os)
+    result = run_suite(
+        tmp_path, baselines, phones=[weakened(MOTO), shifted(IPAD), GALAXY], prepare=update_os, reports=True
+    )
     assert result.status == 1
     assert result.failed - {"test_best_carrier[iPad Air 3]"} == {
         "test_demodulated_level[Moto Z4]",
@@ -186,6 +191,58 @@ def test_an_update_writes_only_selected_phones_that_recorded(tmp_path, baselines
     assert new["figures"]["low_khz"]["limit"] < old["figures"]["low_khz"]["limit"]
 
 
+def test_an_update_keeps_a_failing_baseline_until_the_change_is_accepted(tmp_path, baselines):
+    (baselines / "galaxy-s9.baseline.toml").unlink()
+    before, phones = contents(baselines), [weakened(MOTO), GALAXY]
+
+    result = run_suite(tmp_path / "update", baselines, "--update-baselines", phones=phones)
+    assert (result.status, result.failed) == (1, {"test_demodulated_level[Moto Z4]"})
+    assert '--accept-changes. To store this phone alone, add -k "[moto-z4]"' in (
+        result.tests["test_demodulated_level[Moto Z4]"].text
+    )
+    after = contents(baselines)
+    assert after.pop("galaxy-s9.baseline.toml") and after == before
+
+    arguments = "--update-baselines", "--accept-changes", "-k", "[moto-z4]"
+    assert run_suite(tmp_path / "accept", baselines, *arguments, phones=phones[:1]).status == 0
+    assert peak_db(contents(baselines)) - peak_db(before) == pytest.approx(-3, abs=0.3)
+
+
+def peak_db(files):
+    return tomllib.loads(files["moto-z4.baseline.toml"])["figures"]["peak_db"]["value"]
+
+
+def test_small_losses_do_not_add_up_over_updates(tmp_path, baselines):
+    statuses = [
+        run_suite(
+            tmp_path / str(by_db), baselines, "--update-baselines", phones=[weakened(MOTO, by_db)]
+        ).status
+        for by_db in (1, 2)
+    ]
+    assert statuses == [0, 1]
+
+
+def test_baselines_are_written_at_the_reference_distance_wherever_the_emitter_was_left(tmp_path, written):
+    def leave_far(sim):
+        sim.room.place(distance_m=0.8)
+
+    assert run_suite(tmp_path, "new", "--update-baselines", phones=[MOTO], prepare=leave_far).status == 0
+    assert peak_db(contents(tmp_path / "new")) == pytest.approx(peak_db(contents(written)), abs=0.3)
+
+    def stop_short(sim):
+        sim.operator._move = lambda distance_m: 0.4
+
+    result = run_suite(tmp_path / "far", "new", "--update-baselines", phones=[MOTO], prepare=stop_short)
+    assert "the emitter stands at 0.4 m" in result.tests["test_records[Moto Z4]"].text
+    assert not (tmp_path / "far" / "new").exists()
+
+
+def test_a_name_in_any_script_names_its_file_and_selects_its_tests(tmp_path):
+    phones = [replace(MOTO, name="小米 14"), replace(GALAXY, name="华为 14")]
+    assert run_suite(tmp_path, "new", "--update-baselines", "-k", "小米", phones=phones).status == 0
+    assert list(contents(tmp_path / "new")) == ["小米-14.baseline.toml"]
+
+
 def test_noise_and_compression_fail_but_agc_does_not(tmp_path, baselines):
     coarse = replace(IPAD, agc=False, full_scale_db_spl=148)  # Its quantisation noise is above the room's.
     phones = [replace(MOTO, agc=True), coarse, sim_phones.compressing(GALAXY, by_db=4)]
@@ -212,6 +269,7 @@ def test_a_labs_own_tests_share_one_sweep(tmp_path):
         *("--bench", "sim", *QUICK),
         phones=[MOTO, IPAD],
         rail="grbl",
+        reports=True,
         prepare=lambda sim: sim.phones["iPad Air 3"].faults.inject("offline"),
     )
     assert {name: test.outcome for name, test in result.tests.items()} == {
@@ -237,6 +295,7 @@ def test_a_bench_that_cannot_be_used_fails_every_test(tmp_path, baselines):
         ((), "needs --bench and --baselines"),
         (("--bench", "sim"), "needs --bench and --baselines"),
         (("--bench", "sim", "--update-baselines"), "needs --baselines"),
+        (("--bench", "sim", "--baselines", "b", "--accept-changes"), "needs --update-baselines"),
         (("--bench", "nowhere.toml"), "cannot read"),
         (("--bench", "sim", "--micbench-set", "distance"), "NAME=VALUE"),
         (("--bench", "sim", "--micbench-set", "distance=1m"), "did you mean distance_m"),
@@ -248,6 +307,32 @@ def test_bad_usage_is_refused_before_any_take(tmp_path, capsys, arguments, messa
     result = run_pytest(tmp_path, *SUITE, *arguments)
     assert (result.status, result.run) == (pytest.ExitCode.USAGE_ERROR, None)
     assert message in "".join(capsys.readouterr())
+
+
+OWN_OPTION = """
+def pytest_addoption(parser):
+    parser.addoption("--bench", {})
+"""
+SEES_OPTION = """
+def test_option(pytestconfig):
+    assert (pytestconfig.getoption("--bench"), pytestconfig.option.micbench_bench) == {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("folder", "settings", "arguments", "seen"),
+    [
+        (".", 'action="store_true"', ["--bench"], (True, None)),
+        ("tests", "", ["--bench", "theirs", "--micbench-bench", "sim"], ("theirs", "sim")),
+        (".", "", ["--bench", "sim", "--baselines", "b"], ("sim", "sim")),
+        ("deep/down", 'default="theirs"', [], ("theirs", None)),
+    ],
+)
+def test_a_project_keeps_its_own_bench_option(tmp_path, folder, settings, arguments, seen):
+    (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    (tmp_path / folder / "conftest.py").write_text(OWN_OPTION.format(settings))
+    (tmp_path / folder / f"test_{tmp_path.name}.py").write_text(SEES_OPTION.format(seen))
+    assert run_pytest(tmp_path, *arguments).tests["test_option"].outcome == "passed"
 
 
 IDLE_TESTS = """

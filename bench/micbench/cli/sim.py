@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from micbench.cli.options import PATH, phones_option, room_option, simulator_seed_option
+from micbench.cli.sim_change import change
 from micbench.errors import InputError
 
 HEADING = "# Simulated: written by `micbench sim serve`, and good while that runs.\n"
@@ -14,6 +15,9 @@ HEADING = "# Simulated: written by `micbench sim serve`, and good while that run
 @click.group()
 def sim() -> None:
     """The simulated bench."""
+
+
+sim.add_command(change)
 
 
 @sim.command()

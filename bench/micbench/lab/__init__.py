@@ -12,6 +12,8 @@ from micbench.carriers.table3_report import report_table3
 from micbench.doctor.depth import measure_depth
 from micbench.errors import HardwareError, InputError
 from micbench.regression.comparing import compare_runs
+from micbench.regression.standing import with_standing_emitter
+from micbench.regression.suite_report import report_regression
 from micbench.report.report import Report
 from micbench.rig.rig import Rig
 from micbench.runner.benches import Simulator, open_bench
@@ -74,11 +76,13 @@ __all__ = [
     "open_bench",
     "phone_reach",
     "read_audio",
+    "report_regression",
     "report_table3",
     "responses",
     "resume_run",
     "run_experiment",
     "sweep_carriers",
     "trends",
+    "with_standing_emitter",
     "write_stimulus",
 ]

@@ -3,14 +3,15 @@
 A baseline is a profile that was kept.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+from pydantic import Field, PositiveFloat
 
 from micbench.carriers.response import Edge, Response
-from micbench.runs.records import OK, Origin
+from micbench.regression.setups import Record, Setup
+from micbench.runs.records import OK
 
 FigureName = Literal[
     "noise_db",
@@ -49,10 +50,7 @@ LIMIT_PER_ERROR = 2.0
 LIMIT_DEVIATIONS = 4.0
 USUAL_LIMIT_SEATINGS = 3  # A spread from few seatings is uncertain, so the usual limit counts as this many.
 CURVE_STEP_HZ = 250
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+NO_DEMODULATION = "no demodulation"
 
 
 class Figure(Record):
@@ -61,22 +59,9 @@ class Figure(Record):
     bound: Literal["at most", "at least"] | None = None
 
 
-class Setup(Record):
-    """Figures compare only under the same setup. Imported recordings have none of the optional parts."""
-
-    origin: Origin
-    audio_source: str
-    serial: str
-    level_unit: str
-    sweep: str
-    band_db: float
-    emitter_curve: str
-    drive_vpp: float | None = None
-    distance_m: float | None = None
-    amplifier_gain_db: float | None = None
-
-
 class Profile(Record):
+    """One phone's result. It has figures, or is immune, or has a status that says why it has neither."""
+
     name: str
     model: str = ""
     os_build: str = ""
@@ -86,10 +71,42 @@ class Profile(Record):
     seatings: int = 1
     status: str = OK
     detail: str = ""
+    floor_db: float | None = None  # Where no demodulation was heard: the level that it stays under.
     setup: Setup
     figures: dict[FigureName, Figure] = Field(default_factory=dict)
     own_limits: dict[FigureName, PositiveFloat] = Field(default_factory=dict)  # The lab's, set by hand.
+    accepted: dict[FigureName, float] = Field(default_factory=dict)  # Empty until an update moves them.
     curve_khz_db: list[tuple[float, float]] = Field(default_factory=list)
+
+    @property
+    def is_immune(self) -> bool:
+        return self.status == OK and self.floor_db is not None
+
+    @property
+    def immune_below_db(self) -> float | None:
+        return self.floor_db if self.is_immune else None
+
+    def as_accepted(self) -> "Profile":
+        """With the values that a person last accepted, so that small changes cannot add up over updates."""
+        figures = {
+            name: figure.model_copy(update={"value": self.accepted.get(name, figure.value)})
+            for name, figure in self.figures.items()
+        }
+        return self.model_copy(update={"figures": figures, "accepted": {}})
+
+
+def with_immunity(profiles: Mapping[str, Profile]) -> dict[str, Profile]:
+    """One run's profiles, in which a phone that gave no demodulation is immune if another phone gave some.
+
+    With no such witness, the amplifier may simply be off.
+    """
+    has_witness = any(profile.figures for profile in profiles.values())
+    return {
+        name: profile.model_copy(update={"status": OK, "detail": ""})
+        if has_witness and profile.status == NO_DEMODULATION and profile.floor_db is not None
+        else profile
+        for name, profile in profiles.items()
+    }
 
 
 def figures_of(response: Response, noise_db: float) -> dict[FigureName, Figure]:
@@ -136,7 +153,11 @@ def _pooled_figure(figures: Sequence[Figure]) -> Figure:
 def pooled(seatings: Sequence[Profile]) -> Profile:
     """The mean of one phone's seatings, with limits from their spread. One that failed spoils it."""
     if failed := [profile for profile in seatings if profile.status != OK]:
-        return failed[0]
+        floors_db = [profile.floor_db for profile in failed if profile.floor_db is not None]
+        is_always_silent = len(floors_db) == len(seatings)
+        return failed[0].model_copy(
+            update={"floor_db": max(floors_db) if is_always_silent else None, "seatings": len(seatings)}
+        )
     first = seatings[0]
     at_khz = [khz for khz, _ in first.curve_khz_db]
     curves_db = [np.interp(at_khz, *np.transpose(profile.curve_khz_db)) for profile in seatings]

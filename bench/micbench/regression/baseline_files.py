@@ -16,10 +16,11 @@ FORMAT_VERSION = 1
 SUFFIX = ".baseline.toml"
 _SWEEP_FIGURES = METRICS.keys() - {"max_distance_m"}
 _COMMENT = """\
-# A micbench baseline. `pytest --update-baselines` writes it again, and keeps only [own_limits].
+# A micbench baseline. `pytest --update-baselines` writes it again, and keeps [own_limits].
 # A limit is the change that fails. To set your own, add a line such as `peak_db = 2.5` under [own_limits].
 
 """
+_IMMUNE_KEY = "immune_below_db"
 
 
 class Baselines:
@@ -37,6 +38,14 @@ class Baselines:
             if other := self._paths.get(profile.name):
                 raise InputError(f"{other} and {path} are both baselines of {profile.name!r}: remove one")
             self.profiles[profile.name], self._paths[profile.name] = profile, path
+
+    def refresh(self, profile: Profile) -> None:
+        """Write a profile that passed, and remember the values that were last accepted."""
+        old = self.profiles.get(profile.name)
+        figures = old.as_accepted().figures if old else {}
+        self.write(
+            profile.model_copy(update={"accepted": {name: was.value for name, was in figures.items()}})
+        )
 
     def write(self, profile: Profile) -> None:
         name = profile.name
@@ -66,17 +75,18 @@ def read_baseline(path: Path) -> Profile:
         is_newer = isinstance(version, int) and version > FORMAT_VERSION
         problem = f"has format {version}, which needs a newer micbench" if is_newer else "lacks `format = 1`"
         raise InputError(f"{path} {problem}")
-    curve = settings.pop("curve", None)
-    if not isinstance(curve, dict) or not curve.get("khz_db"):
+    curve, floor_db = settings.pop("curve", None), settings.pop(_IMMUNE_KEY, None)
+    points = curve.get("khz_db") if isinstance(curve, dict) else None
+    if not points and floor_db is None:
         raise InputError(f"{path}: curve.khz_db: missing")
     try:
-        profile = Profile.model_validate(settings | {"curve_khz_db": curve["khz_db"]})
+        profile = Profile.model_validate(settings | {"curve_khz_db": points or [], "floor_db": floor_db})
     except ValidationError as error:
         first = error.errors()[0]
-        key = ".".join(str(part) for part in first["loc"] if part != "[key]")
+        key = ".".join(str(part) for part in first["loc"] if part != "[key]").replace("floor_db", _IMMUNE_KEY)
         why = {"missing": "missing", "extra_forbidden": "unknown key"}.get(first["type"]) or cause(first)
         raise InputError(f"{path}: {key}: {why}") from None
-    if missing := sorted(_SWEEP_FIGURES - profile.figures.keys()):
+    if not profile.is_immune and (missing := sorted(_SWEEP_FIGURES - profile.figures.keys())):
         raise InputError(f"{path}: figures.{missing[0]}: missing. To loosen a check, use [own_limits]")
     return profile
 
@@ -84,11 +94,15 @@ def read_baseline(path: Path) -> Profile:
 def _text(profile: Profile) -> str:
     """What people read comes first, and the curve last."""
     settings: dict[str, Any] = profile.model_dump(
-        exclude_none=True, exclude={"status", "detail", "curve_khz_db"}
+        exclude_none=True, exclude={"status", "detail", "floor_db", "curve_khz_db"}
     )
     for figure in settings["figures"].values():
         figure.update(value=round(figure["value"], 3), limit=round(figure["limit"], 3))
+    if not profile.accepted:
+        del settings["accepted"]
+    if profile.floor_db is not None:
+        settings[_IMMUNE_KEY] = round(profile.floor_db, 3)
+        del settings["figures"]
     points = "".join(f"    [{khz:.3f}, {db:.2f}],\n" for khz, db in profile.curve_khz_db)
-    return (
-        f"{_COMMENT}{tomli_w.dumps({'format': FORMAT_VERSION, **settings})}\n[curve]\nkhz_db = [\n{points}]\n"
-    )
+    curve = f"\n[curve]\nkhz_db = [\n{points}]\n" if points else ""
+    return _COMMENT + tomli_w.dumps({"format": FORMAT_VERSION, **settings}) + curve

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from micbench.regression.baseline import METRICS, Figure, Profile
+from micbench.regression.baseline import METRICS, Figure, Profile, with_immunity
 from micbench.regression.comparison import Comparison, compare
 from micbench.regression.profiles import profiles
 from micbench.runs.records import OK
@@ -23,10 +23,10 @@ def compare_runs(then: Path | str, now: Path | str) -> Comparison:
 
 def _with_table3(run: Run, with_reach: bool) -> dict[str, Profile]:
     """Table III knows more than its sweeps do: the reach, and problems found after them."""
-    found = profiles(run)
+    found = with_immunity(profiles(run))
     for _, row in stored_table(run, "table3").iterrows():
         profile = found.get(row.phone)
-        if not profile or profile.status != OK:
+        if not profile or not profile.figures:
             continue
         if row.status != OK:
             found[row.phone] = profile.model_copy(update={"status": row.status, "detail": row.note})

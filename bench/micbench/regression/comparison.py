@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from statistics import median
 
-from micbench.regression.baseline import METRICS, Figure, FigureName, Profile
+from micbench.carriers.response import TOO_WEAK
+from micbench.regression.baseline import METRICS, NO_DEMODULATION, Figure, FigureName, Profile
 from micbench.runs.records import OK
 
 PASS, MARGINAL, FAIL = VERDICTS = ("pass", "marginal", "fail")
 MARGINAL_SHARE = 0.75  # Of the limit.
 MIN_PHONES_TOGETHER = 3
 # What a phone reports when too little ultrasound reaches it.
-FAINT = ("no demodulation", "too weak")
+FAINT = (NO_DEMODULATION, TOO_WEAK)
 _LEVELS = ("noise_db", "peak_db", "max_distance_m")
 
 
@@ -43,18 +44,37 @@ class PhoneComparison:
     blames_bench: bool = False
 
     @property
+    def setup_differs(self) -> bool:
+        return bool(self.then and self.now and self.then.setup.differences(self.now.setup))
+
+    @property
+    def immunity_changed(self) -> bool:
+        """It was immune and now demodulates, or the reverse."""
+        if not self.then or not self.now or self.setup_differs:
+            return False
+        return (
+            _demodulates(self.now) if self.then.is_immune else self.now.is_immune and bool(self.then.figures)
+        )
+
+    @property
     def verdict(self) -> str:
         return self.verdict_of(*self.checks)
 
     @property
     def blame(self) -> str:
         """For a failure. It is empty where the two could not be compared."""
-        return "bench" if self.blames_bench else "" if self.obstacle else "phone"
+        if self.blames_bench:
+            return "bench"
+        return "phone" if self.immunity_changed or not self.obstacle else ""
 
     def verdict_of(self, *names: FigureName) -> str:
         if self.obstacle:
             return FAIL
-        return max((self.checks[name].verdict for name in names), key=VERDICTS.index, default=PASS)
+        return max(
+            (self.checks[name].verdict for name in names if name in self.checks),
+            key=VERDICTS.index,
+            default=PASS,
+        )
 
 
 @dataclass(frozen=True)
@@ -73,10 +93,19 @@ def compare(then: Mapping[str, Profile], now: Mapping[str, Profile]) -> Comparis
     faults = _figures_moved(phones) | _results_lost(phones)
     explained = {name for names in faults.values() for name in names}
     if faults:
-        explained |= {each.phone for each in phones if each.now and each.now.status in FAINT}
+        explained |= {phone.phone for phone in phones if phone.now and _heard(phone.now) in FAINT}
     return Comparison(
-        {each.phone: replace(each, blames_bench=each.phone in explained) for each in phones}, list(faults)
+        {phone.phone: replace(phone, blames_bench=phone.phone in explained) for phone in phones}, list(faults)
     )
+
+
+def _heard(profile: Profile) -> str:
+    """The status of its sweep, before any immunity was granted."""
+    return NO_DEMODULATION if profile.is_immune else profile.status
+
+
+def _demodulates(profile: Profile) -> bool:
+    return bool(profile.figures) or profile.status == TOO_WEAK
 
 
 def _compare_phone(name: str, then: Profile | None, now: Profile | None) -> PhoneComparison:
@@ -94,18 +123,28 @@ def _compare_phone(name: str, then: Profile | None, now: Profile | None) -> Phon
 def _obstacle(then: Profile | None, now: Profile | None) -> str:
     if not now:
         return "it is not in the later run"
+    if then and then.is_immune and _demodulates(now) and not then.setup.differences(now.setup):
+        level = f", at {now.figures['peak_db'].value:.1f}" if now.figures else " faintly"
+        return f"it was {immunity_text(then)}, and now demodulates{level}"
     if now.status != OK:
         return f"no valid result ({now.status}): {now.detail}"
     if not then:
         return "it has no baseline"
     if then.status != OK:
         return f"it had no valid result before ({then.status})"
-    differences = [
-        f"{key} was {'unknown' if old in (None, '') else old}, is {'unknown' if new in (None, '') else new}"
-        for (key, old), (_, new) in zip(then.setup, now.setup, strict=True)
-        if old != new
-    ]
-    return f"the setup differs: {'; '.join(differences)}" if differences else ""
+    if differences := then.setup.differences(now.setup):
+        return f"the setup differs: {'; '.join(differences)}"
+    if now.floor_db is None:
+        return ""
+    if then.floor_db is None:
+        return f"it demodulated at {then.figures['peak_db'].value:.1f}, and is now {immunity_text(now)}"
+    if now.floor_db - then.floor_db > then.own_limits.get("noise_db", METRICS["noise_db"].limit):
+        return f"it was {immunity_text(then)}, but the noise now hides anything below {now.floor_db:.1f}"
+    return ""
+
+
+def immunity_text(profile: Profile) -> str:
+    return f"immune, below {profile.floor_db:.1f} {profile.setup.level_unit}"
 
 
 def _is_reference(phone: PhoneComparison) -> bool:
@@ -143,8 +182,8 @@ def _alike(group: list[tuple[PhoneComparison, Check]], change: float) -> list[st
 def _results_lost(phones: list[PhoneComparison]) -> dict[str, list[str]]:
     lost: dict[str, list[PhoneComparison]] = defaultdict(list)
     for phone in phones:
-        if phone.then and phone.now and phone.then.status == OK != phone.now.status:
-            lost[phone.now.status].append(phone)
+        if phone.then and phone.now and phone.then.figures and not phone.now.figures:
+            lost[_heard(phone.now)].append(phone)
     faults = {}
     for status, group in lost.items():
         names = [phone.phone for phone in group]

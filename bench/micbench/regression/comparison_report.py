@@ -15,7 +15,9 @@ from micbench.regression.comparison import (
     Check,
     Comparison,
     PhoneComparison,
+    immunity_text,
 )
+from micbench.report.report import Report
 from micbench.report.tables import Table
 from micbench.report.text import one_line
 from micbench.runs.files import file_stem
@@ -71,16 +73,24 @@ def explanation(phone: PhoneComparison, names: Iterable[FigureName]) -> list[str
     return [one_line(line) for line in lines]
 
 
+def _note(phone: PhoneComparison) -> str:
+    return phone.obstacle or (immunity_text(phone.now) if phone.now and phone.now.is_immune else "")
+
+
 def _phone_rows(phone: PhoneComparison) -> Iterator[dict]:
     """A row per check, or one row for a phone that has none."""
     common = {
         "phone": phone.phone,
         "os_build_then": _build(phone.then),
         "os_build_now": _build(phone.now),
-        "note": phone.obstacle,
+        "note": _note(phone),
     }
     if not phone.checks:
-        yield common | {"check": "records", "verdict": FAIL, "blame": phone.blame}
+        yield common | {
+            "check": "records",
+            "verdict": phone.verdict,
+            "blame": phone.blame if phone.obstacle else "",
+        }
     for name, check in phone.checks.items():
         verdict = phone.verdict_of(name)
         yield common | {
@@ -112,8 +122,17 @@ def comparison_table(comparison: Comparison, title: str) -> Table:
         for phone in phones
         if "" != _build(phone.then) != _build(phone.now) != ""
     ]
-    notes += [f"{phone.phone}: {phone.obstacle}" for phone in phones if phone.obstacle]
+    notes += [f"{phone.phone}: {_note(phone)}." for phone in phones if _note(phone)]
     return Table(title, rows, shown, (*notes, *([bench_text(comparison)] if comparison.bench_faults else [])))
+
+
+def report_comparison(report: Report, name: str, comparison: Comparison, title: str) -> None:
+    """The table of changes, and an overlay plot for each phone that did not pass."""
+    table = comparison_table(comparison, title)
+    report.table(name, table.rows, title=title, notes=table.notes, shown=table.shown)
+    for phone, plot in overlays(comparison).items():
+        with report.axes(plot, phone, *OVERLAY_LABELS) as axes:
+            draw_overlay(axes, comparison.phones[phone])
 
 
 def overlays(comparison: Comparison) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Each phone's profile, from the carrier sweeps of a stored run."""
 
-import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -9,20 +8,19 @@ from micbench.analysis.levels import levels
 from micbench.carriers.response import Problem
 from micbench.carriers.sweeps import SWEEP, responses
 from micbench.errors import InputError
-from micbench.regression.baseline import Profile, Setup, curve_of, figures_of, pooled
-from micbench.runs.records import Phone
+from micbench.regression.baseline import Profile, curve_of, figures_of, pooled
+from micbench.regression.setups import has_sweep, setup_of
 from micbench.runs.run import Run
 from micbench.runs.take import Take
 
 # A tag on the suite's takes. It sets them apart from sweeps that a lab's own tests add to the run, and holds
 # the distance where a hand-moved emitter was left alone.
 STATED_DISTANCE = "stated_distance_m"
-_SWEEP_OPTIONS = {"start_hz", "stop_hz", "step_hz", "dwell_s", "band_db", "drive_vpp", "distance_m"}
 
 
 def profiles(run: Run) -> dict[str, Profile]:
     """For a run of table3 or of the regression suite, or an import. Seatings are pooled."""
-    if not run.header.options.keys() >= _SWEEP_OPTIONS:
+    if not has_sweep(run):
         raise InputError(
             f"{run.folder} is a run of {run.header.experiment}, which has no carrier sweep to compare: "
             "give a run of table3, of the regression suite, or of `micbench import`"
@@ -64,31 +62,8 @@ def _seating_profiles(run: Run, takes: list[Take]) -> dict[str, Profile]:
             is_reference=phone.is_reference,
             date=run.header.started,
             run=run.folder.resolve().name,
-            setup=_setup(run, phone),
+            setup=setup_of(run, phone),
             **results(phone.name),
         )
         for phone in run.phones
     }
-
-
-def _setup(run: Run, phone: Phone) -> Setup:
-    options, conditions, on_bench = run.options, run.conditions, run.header.origin != "imported"
-    level_unit = "dB SPL" if conditions.meter_tolerance_db is not None else "dB against the pilot"
-    if on_bench and conditions.meter_tolerance_db is None:
-        level_unit += f" at {run.header.bench['sound_card']['level_dbfs']:g} dBFS"
-    curve = np.array(conditions.emitter_curve, "<f8")
-    return Setup(
-        origin=run.header.origin,
-        audio_source=phone.source,
-        serial=phone.serial,
-        level_unit=level_unit,
-        sweep=(
-            f"{options.start_hz:g} to {options.stop_hz:g} Hz in steps of {options.step_hz:g} Hz "
-            f"and {options.dwell_s * 1e3:g} ms"
-        ),
-        band_db=options.band_db,
-        emitter_curve=f"checksum {zlib.crc32(curve.tobytes()):08x}" if curve.size else "none",
-        drive_vpp=(options.drive_vpp or conditions.drive_vpp) if on_bench else None,
-        distance_m=options.distance_m if on_bench else None,
-        amplifier_gain_db=conditions.amplifier_gain_db,
-    )

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from micbench.sim.changes import change_phone
 from micbench.sim.clock import RealClock, VirtualClock
 from micbench.sim.emulators.android import AndroidEmulator
 from micbench.sim.emulators.card import CardEmulator
@@ -84,6 +85,7 @@ class SimBench:
             sound_level,
             lambda name, url: self.phones[name].open(url),
             self.room.set_axis,
+            lambda **change: change_phone(self, **change),
         )
         self._apps = {p.name: handset(self.room, p).capture("mic") for p in phones if p.kind == "app"}
         self._app_chunks: dict[str, list[np.ndarray]] = {name: [] for name in self._apps}

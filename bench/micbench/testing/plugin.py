@@ -1,9 +1,10 @@
 """The pytest plugin. Every pytest run loads it, so until --bench is given it imports nothing of micbench."""
 
 import contextlib
-from collections.abc import Iterator
+import copy
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -20,26 +21,41 @@ class MarginalWarning(UserWarning):
     """A figure is near its limit."""
 
 
+# Each is --micbench-NAME, and also --NAME unless the project under test has an option of that name.
+SHORT_OPTIONS: dict[str, dict[str, Any]] = {
+    "bench": {"dest": "micbench_bench", "metavar": "FILE", "help": 'a bench file, or "sim"'},
+    "baselines": {
+        "dest": "micbench_baselines",
+        "metavar": "DIR",
+        "help": "the folder of the phones' baselines",
+    },
+    "update-baselines": {
+        "dest": "micbench_updates",
+        "action": "store_true",
+        "help": "write the selected phones' baselines, but keep any whose limits fail",
+    },
+    "accept-changes": {
+        "dest": "micbench_accepts",
+        "action": "store_true",
+        "help": "with --update-baselines, also replace the baselines whose limits fail",
+    },
+}
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("micbench", "phones on a micbench bench")
-    group.addoption("--bench", dest="micbench_bench", metavar="FILE", help='a bench file, or "sim"')
-    group.addoption("--baselines", dest="micbench_baselines", metavar="DIR", help="the phones' baselines")
-    group.addoption(
-        "--update-baselines",
-        dest="micbench_updates",
-        action="store_true",
-        help="write the selected phones' baselines",
-    )
+    for name, settings in SHORT_OPTIONS.items():
+        group.addoption(f"--micbench-{name}", **settings | {"help": f"{settings['help']} (or just --{name})"})
     group.addoption(
         "--micbench-seatings",
         metavar="N",
         type=int,
-        help="sweep N times, reseating; limits follow the spread",
+        help="sweep N times, with the phones reseated in between, and set the limits from the spread",
     )
     group.addoption(
         "--micbench-out", metavar="RUN", help="a new folder for the run (default: under results/)"
     )
-    group.addoption("--micbench-seed", metavar="S", type=int, help="for everything random in the run")
+    group.addoption("--micbench-seed", metavar="S", type=int, help="the seed of everything random in the run")
     group.addoption(
         "--micbench-set",
         metavar="NAME=VALUE",
@@ -49,8 +65,27 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None, object, object]:
+    """Take a short option only if it was typed and, with the conftests loaded, nobody else has it."""
+    result = yield
+    unclaimed = {word.partition("=")[0] for word in parser.parse_known_and_unknown_args(args)[1]}
+    if names := [name for name in SHORT_OPTIONS if f"--{name}" in unclaimed]:
+        for name in names:
+            parser.getgroup("micbench").addoption(f"--{name}", **SHORT_OPTIONS[name])
+        # pytest took those options' values for paths to tests, and so looked for conftests there.
+        known = parser.parse_known_args(args, copy.copy(early_config.option))
+        early_config.known_args_namespace.file_or_dir = known.file_or_dir
+        early_config.pytest_load_initial_conftests(early_config)
+    return result
+
+
 def pytest_configure(config: pytest.Config) -> None:
     option = config.option
+    if option.micbench_baselines and isinstance(shared := config.getoption("--bench", None), str):
+        option.micbench_bench = option.micbench_bench or shared  # The project's own --bench serves both.
     if not option.micbench_bench:
         return
     from micbench.errors import MicbenchError
@@ -75,6 +110,7 @@ def pytest_configure(config: pytest.Config) -> None:
             None if option.micbench_bench == "sim" else _path(config, option.micbench_bench),
             baselines=_path(config, option.micbench_baselines),
             updates=option.micbench_updates,
+            accepts=option.micbench_accepts,
             out=_path(config, option.micbench_out),
             seed=option.micbench_seed,
             options=sweep_options,
@@ -94,19 +130,30 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("micbench_phone_name", plan.phones)
 
 
+def pytest_itemcollected(item: pytest.Item) -> None:
+    """A test's id escapes letters such as 小米, and -k takes no spaces, so each phone gets keywords."""
+    if name := getattr(getattr(item, "callspec", None), "params", {}).get("micbench_phone_name"):
+        from micbench.runs.files import file_stem
+
+        item.extra_keyword_matches |= {name, f"[{file_stem(name)}]"}
+
+
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
     if not (sweep := config.stash.get(SWEEP, None)):
         return
     from micbench.regression.comparison_report import comparison_table
+    from micbench.regression.standing import has_motor
 
     plan = config.stash[PLAN]
     terminalreporter.section(f"micbench ({sweep.rig.run.header.origin})")
-    if sweep.rig.run.header.bench["rail"]["kind"] == "operator":
+    if not has_motor(sweep.rig) and not plan.options["ask_position"]:
         terminalreporter.line(f"The emitter was taken to stand at {plan.options['distance_m']:g} m.")
-    if plan.baselines and not plan.updates:
+    if plan.baselines and (not plan.updates or any(phone.then for phone in sweep.comparison.phones.values())):
         terminalreporter.line(comparison_table(sweep.comparison, "Changes since the baselines").terminal())
     for path in plan.baselines.written.values() if plan.baselines else ():
         terminalreporter.line(f"Baseline written: {path}")
+    for name in filter(sweep.holds_back, plan.phones) if plan.updates and not plan.accepts else ():
+        terminalreporter.line(f"Baseline not written, as that could lose a regression: {name}")
     terminalreporter.line(f"Report: {sweep.folder / 'report.html'}")
 
 
@@ -152,8 +199,8 @@ def micbench_phone_name() -> str:
 
 @pytest.fixture
 def phone(micbench_sweep: "Sweep", micbench_phone_name: str) -> "Profile":
-    """Each phone of the bench file, with its figures from the shared sweep. One with none does not pass."""
+    """Each phone of the bench file, with its figures from the shared sweep. One with no result errors."""
     profile = micbench_sweep.profiles[micbench_phone_name]
-    if not profile.figures:
+    if not profile.figures and not profile.is_immune:
         pytest.fail(micbench_sweep.comparison.phones[profile.name].obstacle, pytrace=False)
     return profile

@@ -10,6 +10,7 @@ from micbench.regression.baseline import FigureName, Profile
 from micbench.regression.baseline_files import Baselines
 from micbench.regression.comparison import FAIL, MARGINAL
 from micbench.regression.comparison_report import bench_text, explanation
+from micbench.runs.files import file_stem
 from micbench.runs.records import OK
 from micbench.testing.plugin import PLAN, MarginalWarning
 from micbench.testing.session import Sweep
@@ -22,7 +23,11 @@ def baselines(pytestconfig: pytest.Config) -> Baselines:
     """Skipping instead would turn a job green that never reached its bench."""
     plan = pytestconfig.stash.get(PLAN, None)
     if not plan or not plan.baselines:
-        pytest.exit("the micbench suite needs --bench and --baselines", pytest.ExitCode.USAGE_ERROR)
+        pytest.exit(
+            "the micbench suite needs --bench and --baselines. If your project has options of those names, "
+            "use --micbench-bench and --micbench-baselines",
+            pytest.ExitCode.USAGE_ERROR,
+        )
     return plan.baselines
 
 
@@ -31,7 +36,7 @@ def judge(
     request: pytest.FixtureRequest, baselines: Baselines, micbench_sweep: Sweep, micbench_phone_name: str
 ) -> Judge:
     """Holds some of one phone's figures to its baseline, and puts them in the JUnit report."""
-    sweep, name = micbench_sweep, micbench_phone_name
+    sweep, name, plan = micbench_sweep, micbench_phone_name, request.config.stash[PLAN]
     profile, phone = sweep.profiles[name], sweep.comparison.phones[name]
     properties = request.node.user_properties
     properties += [
@@ -39,27 +44,31 @@ def judge(
         ("run", str(sweep.folder)),
         ("os_build", profile.os_build),
     ]
+    if profile.is_immune:
+        properties.append(("immune_below_db", f"{profile.floor_db:.3f}"))
 
     def text(figures: tuple[FigureName, ...]) -> str:
         lines = explanation(phone, figures)
         if overlay := sweep.overlay(name):
             lines.append(f"  overlay plot: {overlay}")
             properties.append(("overlay", str(overlay)))
-        if phone.blames_bench:
+        if phone.blames_bench or (plan.updates and sweep.comparison.bench_faults):
             lines.append(bench_text(sweep.comparison))
-        elif profile.status == OK and phone.obstacle:
-            lines.append("If this run is as it should be, keep it as the baseline with --update-baselines.")
-        return "\n".join(lines)
+        if profile.status == OK:
+            lines.append(_advice(sweep, name, plan.updates))
+        return "\n".join(lines).rstrip()
 
     def hold(*figures: FigureName) -> None:
-        properties.extend((each, f"{profile.figures[each].value:.3f}") for each in figures if profile.figures)
-        if profile.status == OK and request.config.stash[PLAN].updates:
-            return _keep(baselines, profile, figures)
+        properties.extend(
+            (figure, f"{profile.figures[figure].value:.3f}") for figure in figures if profile.figures
+        )
+        if plan.updates and profile.status == OK and (plan.accepts or not sweep.holds_back(name)):
+            return _write(baselines, profile, plan.accepts, figures)
         verdict = phone.verdict_of(*figures)
         properties.append(("verdict", verdict))
         if phone.then:
             properties.append(("baseline_os_build", phone.then.os_build))
-        for check in (phone.checks[each] for each in figures if each in phone.checks):
+        for check in (phone.checks[figure] for figure in figures if figure in phone.checks):
             properties.append((f"{check.name}_baseline", f"{check.then.value:.3f}"))
             properties.append((f"{check.name}_limit", f"{check.limit:.3f}"))
         if verdict == FAIL:
@@ -71,20 +80,31 @@ def judge(
     return hold
 
 
-def _keep(baselines: Baselines, profile: Profile, figures: tuple[FigureName, ...]) -> None:
+def _advice(sweep: Sweep, name: str, updates: bool) -> str:
+    if not sweep.holds_back(name):
+        is_new = not sweep.comparison.phones[name].then
+        return "To store one, add --update-baselines. That replaces no baseline that fails." if is_new else ""
+    return (
+        ("Its baseline was not written. " if updates else "")
+        + "If the change is meant, store it with --update-baselines --accept-changes. "
+        + f'To store this phone alone, add -k "[{file_stem(name)}]".'
+    )
+
+
+def _write(baselines: Baselines, profile: Profile, accepts: bool, figures: tuple[FigureName, ...]) -> None:
     """Here, and not after the sweep, so that -k chooses whose baselines are written."""
     try:
         if profile.name not in baselines.written:
-            baselines.write(profile)
+            (baselines.write if accepts else baselines.refresh)(profile)
     except InputError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     if figures:
-        pytest.skip("the baseline was written, so nothing was compared")
+        pytest.skip("the baseline was written")
 
 
 def test_bench_is_unchanged(micbench_sweep: Sweep, pytestconfig: pytest.Config) -> None:
-    if pytestconfig.stash[PLAN].updates:
-        pytest.skip("baselines are being written")
+    if pytestconfig.stash[PLAN].accepts:
+        pytest.skip("changes are being accepted")
     if micbench_sweep.comparison.bench_faults:
         pytest.fail(bench_text(micbench_sweep.comparison), pytrace=False)
 

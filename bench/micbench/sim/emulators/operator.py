@@ -23,8 +23,9 @@ class SimulatedOperator:
         meter: SoundLevelMeter,
         open_page: Callable[[str, str], None],
         set_axis: Callable[[str, Any], None],
+        change_phone: Callable[..., Any],
     ) -> None:
-        self._set_axis = set_axis
+        self._set_axis, self._change_phone = set_axis, change_phone
         self._clock, self._room, self._meter, self._open_page = clock, room, meter, open_page
         self._server = LoopbackServer(self._serve)
         self.port = self._server.port
@@ -56,6 +57,8 @@ class SimulatedOperator:
                 self._room.place(loudspeaker=place)
             case {"action": "open_page", "phone": phone, "url": url}:
                 self._open_page(phone, url)
+            case {"action": "change_phone", "change": change}:
+                return json.dumps(self._change_phone(**change))
             case {"action": "confirm"}:
                 pass
             case _:

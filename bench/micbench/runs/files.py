@@ -15,7 +15,7 @@ from micbench.signals.audio import Audio
 
 def file_stem(name: str) -> str:
     """Users' text as part of a file name, on any system."""
-    return re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:40]
+    return re.sub(r"\W+", "-", name.lower()).strip("-")[:40]
 
 
 def write_durably(path: Path, data: bytes) -> None:

@@ -68,12 +68,14 @@ def extras_installed(monkeypatch):
 def transcribed(monkeypatch, extras_installed):
     clips = []
 
-    def transcribe(audio):
-        clips.append(audio)
-        return "one 2 tree"
+    def transcribe(new):
+        clips.extend(new)
+        return ["one 2 tree"] * len(new)
 
     for module in (take_scores, extras):
-        monkeypatch.setattr(module, "load_recogniser", lambda name: SimpleNamespace(transcribe=transcribe))
+        monkeypatch.setattr(
+            module, "load_recogniser", lambda name: SimpleNamespace(transcribe_all=transcribe)
+        )
     return clips
 
 

@@ -15,24 +15,26 @@ NAMES = {"whisper": "openai/whisper-small", "wav2vec2": "facebook/wav2vec2-base-
 
 _WINDOW = 30 * RATE_HZ
 _BATCH = 8
-_MAX_TOKENS_PER_S = (
-    6  # Half as many again as fast speech. In noise, Whisper would repeat itself to its limit.
-)
+# Half as many again as fast speech. In noise, Whisper would repeat itself to its limit.
+_MAX_TOKENS_PER_S = 6
 
 
 class Recogniser:
-    """`model` is one of NAMES, a Hugging Face name or a folder, holding Whisper or a CTC model.
+    """A speech recogniser. `model` is one of NAMES, a Hugging Face name or a folder: Whisper or a CTC model.
 
-    `bfloat16` about halves the time on processors that have it, and changes a few words in noise.
+    `bfloat16` about halves the time, and changes a few words in noise. By default it is used on
+    processors that have instructions for it.
     """
 
-    def __init__(self, model: str | Path = "whisper", *, bfloat16: bool = False) -> None:
+    def __init__(self, model: str | Path = "whisper", *, bfloat16: bool | None = None) -> None:
         try:
             import torch
             import transformers
         except ImportError as error:
             raise MissingExtraError("asr", "Speech recognition") from error
         self.name = NAMES.get(str(model), str(model))
+        if bfloat16 is None:
+            bfloat16 = _has_bfloat16()
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
@@ -65,7 +67,7 @@ class Recogniser:
         words: list[list[str]] = [[] for _ in clips]
         for at, (index, _) in enumerate(windows):
             words[index] += heard[at].split()
-        return [" ".join(each) for each in words]
+        return [" ".join(clip_words) for clip_words in words]
 
     def features(self, windows: list[np.ndarray]) -> Any:
         """The network's input for samples at 16 kHz."""
@@ -85,6 +87,32 @@ class Recogniser:
 
     def _best_path(self, windows: list[np.ndarray]) -> list[str]:
         return self.processor.batch_decode(self.network(self.features(windows)).logits.argmax(-1))
+
+
+def model_revision(model: str) -> str:
+    """Text that changes with the model's weights. It is empty if the model is not on this computer."""
+    name = NAMES.get(model, model)
+    if not name:
+        return ""
+    if Path(name).is_dir():
+        return str([(path.name, path.stat().st_mtime_ns) for path in sorted(Path(name).iterdir())])
+    try:
+        from huggingface_hub import try_to_load_from_cache
+
+        config = try_to_load_from_cache(name, "config.json")
+    except (ImportError, ValueError):
+        return ""
+    return Path(config).parent.name if isinstance(config, str) else ""  # The folder is named by the commit.
+
+
+def _has_bfloat16() -> bool:
+    import torch
+
+    if torch.cuda.is_available():
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # Older releases of torch cannot tell, and emulated bfloat16 is slower than float32.
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def _windows(clip: Audio) -> list[np.ndarray]:

@@ -20,7 +20,7 @@ from micbench.lab import Playback, Run, open_bench, speech
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.speech.scoring import run_scores as scoring
-from micbench.speech.scoring import take_scores
+from micbench.speech.scoring import store, take_scores
 from tests.benches import command, pair, wait_for
 from tests.needs import need
 
@@ -49,7 +49,7 @@ def run(recorded, tmp_path, monkeypatch):
 
 
 def fresh_scores(run, **options):
-    (run.folder / scoring.SCORES).unlink(missing_ok=True)
+    (run.folder / store.SCORES).unlink(missing_ok=True)
     return speech.score_takes(run.takes, **options)
 
 
@@ -102,8 +102,29 @@ def test_words_are_counted_and_transcribed_once(run, monkeypatch):
     assert rows[["words", "hits", "errors"]].sum().tolist() == [4 * TAKES, 2 * TAKES, 2 * TAKES]
 
 
+def test_stored_scores_do_not_outlive_the_scorer_or_the_weights(run, tmp_path, monkeypatch):
+    clips, model, package = [], tmp_path / "model", tmp_path / "package"
+    listener = SimpleNamespace(transcribe_all=lambda new: clips.extend(new) or [""] * len(new))
+    monkeypatch.setattr(take_scores, "load_recogniser", lambda name: listener)
+    monkeypatch.setattr(store, "PACKAGE", package)
+    monkeypatch.setattr(store, "scorer_digest", store.scorer_digest.__wrapped__)
+
+    def is_computed():
+        clips.clear()
+        speech.score_takes(run.takes[:1], recogniser=str(model))
+        return bool(clips)
+
+    assert is_computed()
+    for path in (package / "speech/scoring/scores.py", package / "speech/weights/a.onnx", model / "weights"):
+        path.parent.mkdir(parents=True)
+        path.write_text("changed")
+        assert is_computed() and not is_computed(), path
+    shutil.rmtree(model)
+    assert not is_computed()
+
+
 def test_damaged_files_are_named(run):
-    (run.folder / scoring.SCORES).write_text("not a database" * 20)
+    (run.folder / store.SCORES).write_text("not a database" * 20)
     with pytest.raises(InputError, match="delete it"):
         speech.score_takes(run.takes)
     (run.folder / run.takes[0].clips["iPhone SE2"].file).unlink()
@@ -169,8 +190,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(run, tmp_path):
         killer.join()
         assert killed[0].wait(10) != 0
     pd.testing.assert_frame_equal(rows, expected)
-    with contextlib.closing(sqlite3.connect(Path("run", scoring.SCORES))) as store:
-        assert store.execute("SELECT count(*) FROM scores").fetchone() == (TAKES,)
+    with contextlib.closing(sqlite3.connect(Path("run", store.SCORES))) as stored:
+        assert stored.execute("SELECT count(*) FROM results").fetchone() == (TAKES,)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(run, monkeypatch):

@@ -49,6 +49,11 @@ def stoi(reference: Audio, estimate: Audio) -> float:
     return intelligibility.envelope_correlation(clean, heard)
 
 
+def clarity(stoi: float, sdr_db: float) -> tuple[float, float]:
+    """How an eavesdropper ranks a device's microphones: by intelligibility, and of equals by SDR."""
+    return round(stoi, 2), sdr_db
+
+
 def _paired(reference: Audio, estimate: Audio) -> tuple[Audio, Audio]:
     count = len(reference.samples)
     heard = estimate.at_rate(reference.rate_hz).samples[:count]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,11 +11,9 @@ from micbench.runs.records import OK
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
 from micbench.speech.masks import with_noise
+from micbench.speech.recognisers import Recogniser
 from micbench.speech.scoring import scores
 from micbench.speech.scoring.unscorable import Unscorable
-
-if TYPE_CHECKING:
-    from micbench.speech.recognisers import Recogniser
 
 PLAYED = ("loudspeaker", "ultrasound")
 Treatment = Callable[[Audio, Take], Audio]
@@ -31,40 +28,55 @@ def signal_scores(treat: Treatment | None, take: Take) -> dict[str, dict[str, di
     """By phone, then by reference."""
     references = {name: take.sound(name) for name in reference_names(take)}
     return {
-        phone: {name: _against(reference, audio) for name, reference in references.items()}
-        for phone, audio in _recordings(take, treat).items()
+        phone: {name: _best_channel(reference, channels) for name, reference in references.items()}
+        for phone, channels in _recordings(take, treat).items()
     }
 
 
-def transcripts(recogniser: str, treat: Treatment | None, take: Take) -> dict[str, str]:
-    recordings = _recordings(take, treat)
-    return dict(
-        zip(recordings, load_recogniser(recogniser).transcribe_all(list(recordings.values())), strict=True)
-    )
+def transcripts(recogniser: str, treat: Treatment | None, takes: list[Take]) -> list[dict[str, list[str]]]:
+    """By take, then by phone, then by channel."""
+    recordings = [_recordings(take, treat) for take in takes]
+    clips = [audio for by_phone in recordings for channels in by_phone.values() for audio in channels]
+    texts = iter(load_recogniser(recogniser).transcribe_all(clips))
+    return [
+        {phone: [next(texts) for _ in channels] for phone, channels in by_phone.items()}
+        for by_phone in recordings
+    ]
 
 
 def ideal_stoi(treat: Treatment | None, trial: Take) -> dict:
     try:
-        return {"status": OK, "stoi": scores.stoi(trial.sound("target"), _ideal_mix(trial, treat))}
+        return {"status": OK, "stoi": scores.stoi(trial.sound("target"), ideal_mix(trial, treat))}
     except Unscorable as problem:
         return {"status": problem.status}
 
 
-def ideal_transcript(recogniser: str | Callable[[Audio], str], treat: Treatment | None, trial: Take) -> str:
-    transcribe = load_recogniser(recogniser).transcribe if isinstance(recogniser, str) else recogniser
-    return transcribe(_ideal_mix(trial, treat))
+def ideal_transcripts(recogniser: str, treat: Treatment | None, trials: list[Take]) -> list[str]:
+    return load_recogniser(recogniser).transcribe_all([ideal_mix(trial, treat) for trial in trials])
 
 
-def _ideal_mix(trial: Take, treat: Treatment | None) -> Audio:
+def ideal_mix(trial: Take, treat: Treatment | None = None) -> Audio:
     mix = trial.sound("target")
     if "noise" in trial.entry.sounds:
         mix = with_noise(mix, trial.sound("noise"), trial.tags["snr_db"])
     return treat(mix, trial) if treat else mix
 
 
-def _recordings(take: Take, treat: Treatment | None) -> dict[str, Audio]:
-    aligned = {phone: heard(take, phone) for phone in take.clips}
-    return {phone: treat(audio, take) if treat else audio for phone, audio in aligned.items()}
+def _recordings(take: Take, treat: Treatment | None) -> dict[str, list[Audio]]:
+    """Each valid phone's channels, aligned and treated."""
+    aligned = {phone: [heard(take, phone)] for phone in take.valid_phones}
+    return {
+        phone: [treat(audio, take) if treat else audio for audio in channels]
+        for phone, channels in aligned.items()
+    }
+
+
+def _best_channel(reference: Audio, channels: list[Audio]) -> dict:
+    rows = [_against(reference, audio) | {"channel": number} for number, audio in enumerate(channels, 1)]
+    scored = [row for row in rows if row["status"] == OK]
+    if not scored:
+        return {"status": rows[0]["status"]}
+    return max(scored, key=lambda row: scores.clarity(row["stoi"], row["sdr_db"]))
 
 
 def _against(reference: Audio, audio: Audio) -> dict:
@@ -82,9 +94,8 @@ def _against(reference: Audio, audio: Audio) -> dict:
 
 
 @lru_cache(maxsize=1)
-def load_recogniser(name: str) -> "Recogniser":
-    from micbench.speech.recognisers import Recogniser
-
+def load_recogniser(name: str) -> Recogniser:
+    """The speech recogniser `name`: "whisper", "wav2vec2", a Hugging Face name or a folder."""
     try:
         return Recogniser(name)
     except MissingExtraError as error:

@@ -27,7 +27,7 @@ def fine_tune(
     """
     if not lessons:
         raise InputError("Fine-tuning needs transcribed speech")
-    recogniser = Recogniser(model)
+    recogniser = Recogniser(model, bfloat16=False)
     if recogniser.is_whisper:
         raise InputError(f"{model} is a Whisper model; fine-tuning takes a CTC model such as wav2vec2")
     # Left in evaluation mode: a run this short cannot overfit, so dropout and masking would only slow it.

@@ -15,10 +15,11 @@ from micbench.runs.run import SCORES, Run
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
 from micbench.signals.units import Decibels
-from micbench.speech.scoring.run_scores import POOL_PAYS_FROM_S, model_identity, stored_results
-from micbench.speech.scoring.take_scores import Treatment, ideal_stoi, ideal_transcript
+from micbench.speech.scoring.run_scores import POOL_PAYS_FROM_S
+from micbench.speech.scoring.store import stored_results
+from micbench.speech.scoring.take_scores import Treatment, ideal_mix, ideal_stoi, ideal_transcripts
 from micbench.speech.scoring.words import count_words
-from micbench.speech.scoring.workers import each_take
+from micbench.speech.scoring.workers import each_batch, each_take
 from micbench.speech.trials.extras import Distinct, check_recognisers
 from micbench.speech.trials.noises import QUIET, Noise
 from micbench.speech.trials.targets import Target
@@ -111,15 +112,17 @@ class IdealChannel:
         def transcripts(missing: list[Take]) -> Any:
             if listener.transcriber:
                 transcribe = listener.transcriber()
-                return ((each, ideal_transcript(transcribe, None, each)) for each in missing)
-            return each_take(partial(ideal_transcript, name, listener.treatment()), missing, use_cores=False)
+                return ((each, transcribe(ideal_mix(each))) for each in missing)
+            return each_batch(partial(ideal_transcripts, name, listener.treatment()), missing)
 
-        return self._stored(["words", model_identity(name), listener.identity], trials, transcripts)
+        return self._stored(["words", listener.identity], trials, transcripts, name)
 
-    def _stored(self, purpose: list, trials: Sequence[Take], compute: Callable) -> dict[Take, Any]:
+    def _stored(
+        self, purpose: list, trials: Sequence[Take], compute: Callable, recogniser: str = ""
+    ) -> dict[Take, Any]:
         # A sound's file is named by its content.
         inputs = {each: [purpose, each.entry.sounds, each.tags["snr_db"]] for each in trials}
-        return stored_results(self.run.folder, inputs, compute)
+        return stored_results(self.run.folder, inputs, compute, recogniser)
 
     def _sentences(self, target: Target) -> list[tuple[dict[str, str], dict[str, Any]]]:
         enrolment = self.run.store_sounds({"enrolment": target.enrolment})

@@ -12,7 +12,6 @@ from filelock import FileLock
 from micbench.cli import micbench
 from micbench.lab import run_experiment
 from micbench.rig.config.bench_reader import read_generator
-from micbench.rig.safety.guard import lock_name
 from micbench.rig.safety.watchdog import lock_path
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
@@ -82,5 +81,5 @@ def serve(folder, *options):
             yield folder / "bench.toml"
         finally:
             # A watchdog that lost its generator would go on calling that port, which another test may get.
-            with FileLock(lock_path(lock_name(generator)), timeout=30, mode=0o666):
+            with FileLock(lock_path(generator.lock_name), timeout=30, mode=0o666):
                 pass

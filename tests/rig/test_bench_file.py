@@ -74,11 +74,15 @@ CURVE = "frequency_hz,response_db\n20000,-6.5\n27000,0\n35000,-.7\n"
             '[meter]\nkind="microphone"\nfull_scale_db_spl=-36\n[safety]',
             "meter.full_scale_db_spl",
         ),
-        ("[safety]", '[meter]\nkind="operator"\ncalibration="a.txt"\n[safety]', "takes a calibration file"),
+        (
+            "[safety]",
+            '[meter]\nkind="operator"\ncalibration="a.txt"\n[safety]',
+            'goes with kind = "microphone"',
+        ),
         ("TCPIP0::127.0.0.1::1::SOCKET", "sound_card", "sound_card.rate_hz"),
         ("[safety]", '[emitter]\nresponse = "C:\\Users\\curve.csv"\n[safety]', "single quotes"),
         ("[safety]", '[emitter]\nresponse = "curve.csv"\n[safety]', "cannot read"),
-        ("[safety]", '[meter]\nkind = "dt8852"\n[safety]', "needs its serial port"),
+        ("[safety]", '[meter]\nkind = "dt8852"\n[safety]', "meter.port: missing; it is its serial port"),
         (
             "[safety]",
             '[meter]\nkind="microphone"\nfull_scale_db_spl=120\ncalibration="a.txt"\n[safety]',
@@ -124,7 +128,11 @@ def test_any_value_under_any_key_is_taken_or_explained(scratch, data, value):
     settings = read_bench(scratch).model_dump(mode="json")
     section = data.draw(
         st.sampled_from(
-            [settings, settings["phones"][0], *(each for each in settings.values() if isinstance(each, dict))]
+            [
+                settings,
+                settings["phones"][0],
+                *(table for table in settings.values() if isinstance(table, dict) and table),
+            ]
         )
     )
     section[key := data.draw(st.sampled_from(sorted(section)))] = value

@@ -76,7 +76,7 @@ def test_a_lasting_phone_fault_costs_that_phone_alone(tmp_path, fault, status):
 
 def test_an_unauthorised_phone_is_told_how_to_allow_the_key(tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "micbench.rig.drivers.hardware.AndroidPhone", partial(AndroidPhone, timeouts=Timeouts(person_s=0.5))
+        "micbench.rig.drivers.phones.AndroidPhone", partial(AndroidPhone, timeouts=Timeouts(person_s=0.5))
     )
     rows = table3(tmp_path, pair(), prepare=lambda sim: sim.phones[VICTIM].faults.inject("unauthorised"))
 

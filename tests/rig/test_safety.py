@@ -23,7 +23,7 @@ from micbench.lab import (
 )
 from micbench.rig.config.bench_reader import parse_bench
 from micbench.rig.config.emitter_curve import EmitterCurve
-from micbench.rig.drivers.hardware import open_generator
+from micbench.rig.drivers.parts import OpenParts
 from micbench.rig.safety import guard
 from micbench.rig.safety.exposure import Exposure
 from micbench.runner.benches import Embedded
@@ -90,7 +90,7 @@ def live():
         bench = parse_bench(settings_with(sim))
         watchdog = guard.Watchdog(bench, "a test")
         try:
-            with open_generator(bench) as generator:
+            with bench.generator.open(OpenParts(bench)) as generator:
                 generator.set_internal_am(27_000, 1, 1000)
                 generator.output_on()
                 yield sim, bench, watchdog

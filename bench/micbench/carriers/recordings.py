@@ -10,7 +10,7 @@ from micbench.carriers.stimulus import read_stimulus
 from micbench.carriers.sweeps import SWEEP
 from micbench.errors import InputError
 from micbench.report.report import Report
-from micbench.rig.config.bench_reader import did_you_mean
+from micbench.rig.config.spelling import did_you_mean
 from micbench.runner.benches import new_run_folder
 from micbench.runner.experiments import find_experiment
 from micbench.runner.running import analyze_run

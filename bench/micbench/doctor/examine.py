@@ -8,7 +8,7 @@ from micbench.doctor.bench import Patient, admit
 from micbench.doctor.parts import BROWSER, CARD, GENERATOR, METER, RAIL, Check, Verdict, other_sources
 from micbench.doctor.sound import SoundPath, Tell, take_steady_tones
 from micbench.errors import HardwareError
-from micbench.rig.config.bench_file import Rail
+from micbench.rig.config.bench_file import rail_moved_by_hand
 from micbench.runner.benches import BenchSource
 
 SOUND_PATH, ULTRASOUND, SOURCE = "sound path", "ultrasound", "audio source"
@@ -75,7 +75,10 @@ def _check_sound_path(patient: Patient, faults: list[Check], tell: Tell) -> None
         return tell(Check(SOUND_PATH, Verdict.BROKEN, "no phone can record"))
 
     path = SoundPath(bench, tell)
-    meter, rail = None if METER in broken else bench.meter, Rail() if RAIL in broken else bench.rail
+    meter, rail = (
+        None if METER in broken else bench.meter,
+        rail_moved_by_hand() if RAIL in broken else bench.rail,
+    )
     try:
         with patient.rig(phones=phones, meter=meter, rail=rail) as rig:
             hearing = path.check_audible(rig)
@@ -98,7 +101,7 @@ def _find_sources(patient: Patient, failing: Mapping[str, str], tell: Tell) -> N
             for phone in patient.bench.phones
             if phone.name in untried
         ]
-        with patient.rig(phones=phones, meter=None, rail=Rail()) as rig:
+        with patient.rig(phones=phones, meter=None, rail=rail_moved_by_hand()) as rig:
             working = take_steady_tones(rig, rig.phones).valid_phones
         for phone in phones:
             if phone.name in working:

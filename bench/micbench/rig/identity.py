@@ -14,7 +14,7 @@ from micbench.signals.acoustics import Air
 from micbench_devices.recorder import PhoneInfo
 
 # An address or a path may change between runs; what is found there may not.
-_ADDRESS_KEYS = ("resource", "adb", "address", "port", "certificates", "response")
+_ADDRESS_KEYS = ("resource", "adb", "address", "port", "certificates", "response", "visa_library")
 
 
 def conditions_of(bench: Bench, curve: EmitterCurve, exposure: Exposure) -> Conditions:
@@ -42,7 +42,7 @@ def identify(header: Header, bench: Bench, hardware: Hardware) -> Header:
             phone.name,
             phone.kind,
             phone.offset_m,
-            phone.source if phone.adb else phone.kind,
+            phone.audio_source,
             phone.reference,
             **infos.get(phone.name, {}),
         )
@@ -58,8 +58,8 @@ def identify(header: Header, bench: Bench, hardware: Hardware) -> Header:
 
 def _differences(then: Any, now: Any, key: str = "") -> Iterator[str]:
     if isinstance(then, Mapping) and isinstance(now, Mapping):
-        for name in then:  # A key that only a later release knows is no change.
-            if name not in _ADDRESS_KEYS and not str(then[name]).startswith("socket://"):
+        for name in then:  # A key that only one of two releases knows is no change.
+            if name in now and name not in _ADDRESS_KEYS and not str(then[name]).startswith("socket://"):
                 yield from _differences(then[name], now.get(name), f"{key}.{name}".lstrip("."))
     elif isinstance(then, list) and isinstance(now, list):
         if len(then) != len(now):

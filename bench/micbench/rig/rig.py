@@ -52,7 +52,7 @@ class Rig:
         self.seed = run.header.seed
         self.conditions = run.conditions
         self.phones = [phone.name for phone in run.phones]
-        self.drive_vpp, self.max_vpp = bench.drive_vpp, bench.generator.max_vpp
+        self.drive_vpp, self.max_vpp = run.conditions.drive_vpp, bench.generator.max_vpp
         self.distance_limits_m = bench.rail.min_distance_m, bench.rail.max_distance_m
         self.has_meter = hardware.meter is not None
         self.meter_needs_operator = bool(hardware.meter and hardware.meter.needs_operator)

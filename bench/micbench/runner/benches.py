@@ -16,7 +16,7 @@ from micbench.errors import InputError
 from micbench.rig.config.bench_file import MAX_PHONES, Bench
 from micbench.rig.config.bench_reader import parse_bench, read_bench
 from micbench.rig.config.emitter_curve import EmitterCurve, read_emitter_curve
-from micbench.rig.drivers.hardware import check_files, open_hardware
+from micbench.rig.drivers.hardware import open_hardware
 from micbench.rig.identity import check_same_settings, conditions_of, identify, merge_identities
 from micbench.rig.rig import Rig
 from micbench.rig.safety.exposure import Exposure
@@ -91,7 +91,6 @@ def set_up(source: BenchSource, seed: int = 0) -> Iterator[Setup]:
             sim, path, bench = source.sim, None, parse_bench(source.settings or source.sim.bench_file())
         else:
             sim, path, bench = None, Path(source).resolve(), read_bench(Path(source))
-        check_files(bench)
         curve = read_emitter_curve(bench.emitter.response)
         yield Setup(bench, curve, Exposure(bench, curve), path, sim, recipe)
 

@@ -74,7 +74,8 @@ def test_the_output_goes_off_when_processing_fails(mixture, monkeypatch):
     with SimBench([phone("Moto Z4")]) as sim:
         was_on = []
         monkeypatch.setattr(
-            "micbench.speech.nec.live.predistort", lambda *_: was_on.append(sim.generator.output_on) or 1 / 0
+            "micbench.rig.drivers.modulators.predistort",
+            lambda *_: was_on.append(sim.generator.output_on) or 1 / 0,
         )
         with pytest.raises(ZeroDivisionError):
             live_session(Embedded(sim), mixture.target_references, 1, 27_200)

@@ -2,40 +2,42 @@
 
 import math
 import re
-from pathlib import Path
-from typing import Annotated, Literal, Self
+from functools import partial
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, ValidationInfo, model_validator
 
-from micbench.signals.units import Decibels, Hz, Metres, Ohms, SignedMetres, Vpp
+from micbench.rig.config.section import File, HostAndPort, Name, Section, SocketUrl
+from micbench.rig.drivers.registry import read_table
+from micbench.rig.drivers.settings import (
+    AxisSettings,
+    DriverSettings,
+    GeneratorSettings,
+    MeterSettings,
+    RailSettings,
+    RecorderSettings,
+)
+from micbench.signals.units import CarrierHz, Decibels, Hz, Metres, Ohms
 
-SOUND_CARD = "sound_card"
 MAX_PHONES = 128
-MIN_DIRECT_RATE_HZ = 96_000
+HIGH_Z_OHM = 1e6  # Beside a 50 ohm source, this is within 0.001 dB of an open circuit.
+SENSITIVITY_RANGE_DB_SPL = (30, 150)
 
 
-def _beside_bench_file(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path()) / path.expanduser()
+def _high_z(value: object) -> object:
+    return HIGH_Z_OHM if re.fullmatch(r"hi(gh)?[- _]?(z|impedance)?", str(value).strip(), re.I) else value
 
 
-def _printable(name: str) -> str:
-    if not name.isprintable():
-        raise ValueError("a name cannot hold line breaks or other control characters")
-    return name
+def _rising(band: tuple[float, float]) -> tuple[float, float]:
+    if band[0] >= band[1]:
+        raise ValueError("its first carrier must be below its second")
+    return band
 
 
-def _host_and_port(address: str) -> str:
-    match = re.fullmatch(r"[\w.\-\[\]:]+:(\d{1,5})", address)
-    if not match or int(match[1]) > 65535:
-        raise ValueError(f'{address!r} is not "HOST:PORT"')
-    return address
-
-
-def _socket_url(address: str) -> str:
-    if not address.startswith("socket://"):
-        raise ValueError(f'{address!r} is not "socket://HOST:PORT"')
-    _host_and_port(address.removeprefix("socket://"))
-    return address
+def _pair(value: object) -> object:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise ValueError('write the lowest and the highest carrier, such as ["35kHz", "45kHz"]')
+    return value
 
 
 def _one_network(address: str) -> str:
@@ -44,52 +46,53 @@ def _one_network(address: str) -> str:
     return address
 
 
-File = Annotated[Path, AfterValidator(_beside_bench_file)]
-HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
+def _driver_of(family: type[DriverSettings], table: Any, info: ValidationInfo) -> DriverSettings:
+    return read_table(family, table, info.context)
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
+def _by_kind(family: type[DriverSettings]) -> BeforeValidator:
+    return BeforeValidator(partial(_driver_of, family))
 
 
-class Generator(Section):
-    resource: str = Field(
-        description='a VISA address such as "TCPIP0::192.0.2.5::5025::SOCKET", or "sound_card"'
-    )
-    max_vpp: Vpp = Field(le=20, description="the most that the amplifier and emitter may be given")
-    drive_vpp: Vpp | None = None
-    channel: Literal[1, 2] = 1
-    visa_library: str = "@py"
-    timeout_s: float = Field(default=2.0, gt=0, le=60)
+def _not_a_rail(axis: AxisSettings) -> AxisSettings:
+    if isinstance(axis, RailSettings):
+        raise ValueError(
+            f"kind {axis.kind!r} belongs under [rail]. A person moves any axis that has no table"
+        )
+    return axis
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.resource != SOUND_CARD and "::" not in self.resource:
-            raise ValueError(
-                f"resource {self.resource!r} is not a VISA address; "
-                f'did you mean "TCPIP0::{self.resource}::5025::SOCKET"?'
-            )
-        if lan := re.fullmatch(
-            r"(TCPIP\d*::[^:]+)::(5024(::SOCKET)?|502[45](::INSTR)?)", self.resource, re.I
-        ):
-            raise ValueError(
-                f"resource {self.resource!r} is not the generator's raw socket (5024 is telnet); "
-                f'did you mean "{lan[1]}::5025::SOCKET"?'
-            )
-        if self.drive_vpp and self.drive_vpp > self.max_vpp:
-            raise ValueError(f"drive_vpp ({self.drive_vpp:g}) is above max_vpp ({self.max_vpp:g})")
-        return self
+
+Band = Annotated[tuple[CarrierHz, CarrierHz], BeforeValidator(_pair), AfterValidator(_rising)]
+GeneratorTable = Annotated[SerializeAsAny[GeneratorSettings], _by_kind(GeneratorSettings)]
+MeterTable = Annotated[SerializeAsAny[MeterSettings], _by_kind(MeterSettings)]
+RailTable = Annotated[SerializeAsAny[RailSettings], _by_kind(RailSettings)]
+AxisTable = Annotated[SerializeAsAny[AxisSettings], _by_kind(AxisSettings), AfterValidator(_not_a_rail)]
+PhoneTable = Annotated[SerializeAsAny[RecorderSettings], _by_kind(RecorderSettings)]
+
+
+def rail_moved_by_hand() -> RailSettings:
+    return read_table(RailSettings, {})
 
 
 class Amplifier(Section):
     gain_db: Decibels = Field(ge=-40, le=80, description="the amplifier's voltage gain")
-    input_ohm: Ohms = Field(ge=1, description="the amplifier's input impedance, which sets the real voltage")
+    input_ohm: Annotated[Ohms, BeforeValidator(_high_z)] = Field(
+        ge=1, description="the amplifier's input impedance, which sets the real voltage"
+    )
 
 
 class Emitter(Section):
+    name: Name | None = Field(default=None, max_length=80)
+    band: Band | None = None
     diameter_m: Metres = Field(default=0.025, le=0.5)
-    sensitivity_db_spl: Decibels | None = Field(default=None, ge=30, le=150)
+    sensitivity_db_spl: Decibels | None = Field(
+        default=None, ge=SENSITIVITY_RANGE_DB_SPL[0], le=SENSITIVITY_RANGE_DB_SPL[1]
+    )
     response: File | None = None
+
+
+class Stack(Section):
+    places: int | None = Field(default=None, ge=1, le=MAX_PHONES, strict=True)
 
 
 class Safety(Section):
@@ -104,46 +107,8 @@ class SoundCard(Section):
     level_dbfs: Decibels = Field(default=-26, ge=-70, le=-16)
 
 
-class Meter(Section):
-    kind: Literal["dt8852", "operator", "microphone"]
-    port: str | None = None
-    tolerance_db: Decibels = Field(default=1.4, ge=0, le=6)
-    full_scale_db_spl: Decibels | None = Field(default=None, ge=60, le=200)
-    calibration: File | None = None
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if self.kind == "dt8852" and not self.port:
-            raise ValueError('a DT-8852 needs its serial port, such as port = "COM3" or "/dev/ttyUSB0"')
-        if self.kind == "microphone" and self.full_scale_db_spl is None:
-            raise ValueError("a microphone needs full_scale_db_spl, the level of a full-scale sine")
-        if self.kind != "microphone" and self.calibration:
-            raise ValueError('only kind = "microphone" takes a calibration file')
-        return self
-
-
-class Rail(Section):
-    kind: Literal["operator", "grbl"] = "operator"
-    port: str | None = None
-    zero_m: SignedMetres | None = None
-    direction: Literal[-1, 1] = -1
-    min_distance_m: Metres = 0.1
-    max_distance_m: Metres = 5.0
-    feed_m_per_s: float = Field(default=0.05, gt=0, le=5)
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if self.kind == "grbl" and (not self.port or self.zero_m is None):
-            raise ValueError(
-                "a GRBL rail needs port, and zero_m: the distance to the phones at machine X = 0"
-            )
-        if self.min_distance_m > self.max_distance_m:
-            raise ValueError("min_distance_m is above max_distance_m")
-        return self
-
-
 class Operator(Section):
-    address: Annotated[str, AfterValidator(_socket_url)] | None = None
+    address: SocketUrl | None = None
 
 
 class Room(Section):
@@ -163,36 +128,19 @@ class Browser(Section):
     certificates: File | None = None
 
 
-class Phone(Section):
-    name: Annotated[str, AfterValidator(_printable)] = Field(min_length=1, max_length=80)
-    kind: Literal["adb", "browser", "app"] = "adb"
-    adb: str | None = None
-    offset_m: SignedMetres = Field(default=0.0, ge=-1, le=1)
-    source: Literal["voice_recognition", "unprocessed", "mic", "camcorder", "voice_communication"] = (
-        "voice_recognition"
-    )
-    reference: bool = False
-
-    @model_validator(mode="after")
-    def _reachable(self) -> Self:
-        if self.kind == "adb" and not self.adb:
-            raise ValueError('it needs adb = "usb:SERIAL" or "HOST:PORT", or else kind = "browser" or "app"')
-        if self.kind != "adb" and self.adb:
-            raise ValueError(f"a phone of kind {self.kind!r} takes no adb address")
-        return self
-
-
 class Bench(Section):
-    generator: Generator
+    generator: GeneratorTable
     amplifier: Amplifier
     sound_card: SoundCard
-    phones: list[Phone] = Field(
+    phones: list[PhoneTable] = Field(
         min_length=1, max_length=MAX_PHONES, description="one [[phones]] table per phone"
     )
     safety: Safety = Safety()
     emitter: Emitter = Emitter()
-    meter: Meter | None = None
-    rail: Rail = Rail()
+    stack: Stack = Stack()
+    meter: MeterTable | None = None
+    rail: RailTable = Field(default_factory=rail_moved_by_hand)
+    axes: dict[str, AxisTable] = Field(default_factory=dict)
     operator: Operator = Operator()
     room: Room = Room()
     adb: Adb = Adb()
@@ -200,11 +148,11 @@ class Bench(Section):
 
     @property
     def drive_vpp(self) -> float:
-        return self.generator.drive_vpp or self.generator.max_vpp
+        return self.generator.usual_drive_vpp
 
     @property
     def card_is_generator(self) -> bool:
-        return self.generator.resource == SOUND_CARD
+        return self.generator.is_sound_card
 
     @property
     def card_full_scale_vpp(self) -> float:
@@ -212,22 +160,10 @@ class Bench(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for key in ("name", "adb"):
-            values = [value for phone in self.phones if (value := getattr(phone, key))]
-            if twice := next((value for value in values if values.count(value) > 1), None):
-                raise ValueError(f"phones: two have {key} = {twice!r}")
-        for phone in self.phones:
-            if phone.kind == "browser" and not self.browser:
-                raise ValueError(f"browser.address: missing, and {phone.name!r} records in its browser")
-            if phone.adb and not self.adb.server and not re.fullmatch(r"usb:\S+|\S+:\d{1,5}", phone.adb):
-                meant = f"{phone.adb}:5555" if "." in phone.adb else f"usb:{phone.adb}"
-                raise ValueError(f'phones: adb = {phone.adb!r} is no address; did you mean "{meant}"?')
-        if self.card_is_generator and self.sound_card.rate_hz < MIN_DIRECT_RATE_HZ:
-            raise ValueError(
-                "sound_card.rate_hz: to stand in for the generator it must be 96 kHz or more; try 192000"
-            )
-        if self.card_is_generator and self.generator.max_vpp > self.card_full_scale_vpp:
-            raise ValueError(
-                f"generator.max_vpp: the sound card gives at most {self.card_full_scale_vpp:.2f} Vpp"
-            )
+        names = [phone.name for phone in self.phones]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"phones: two have name = {twice!r}")
+        for driver in (self.generator, self.meter, self.rail, *self.axes.values(), *self.phones):
+            if driver:
+                driver.check_bench(self)
         return self

@@ -1,9 +1,9 @@
 """Reading a bench file, and saying what is wrong with it: the key, the cause and the likely intent."""
 
-import difflib
+import contextlib
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,7 +11,10 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from micbench.errors import InputError
-from micbench.rig.config.bench_file import Bench, Generator
+from micbench.rig.config.bench_file import Bench
+from micbench.rig.config.spelling import did_you_mean
+from micbench.rig.drivers.registry import find_driver, installed, kind_of, read_table
+from micbench.rig.drivers.settings import DriverSettings, GeneratorSettings
 
 MAX_TEXT_BYTES = 1_000_000
 
@@ -55,31 +58,25 @@ def read_bench(path: Path) -> Bench:
     return parse_bench(read_settings(path), str(path), path.resolve().parent)
 
 
-def read_generator(path: Path) -> Generator:
+def read_generator(path: Path) -> GeneratorSettings:
     """Only how to reach it: a mistake elsewhere in the file must not keep the output on."""
-    section = read_settings(path).get("generator")
-    reach = (
-        {key: section[key] for key in ("resource", "channel", "visa_library") if key in section}
-        if isinstance(section, dict)
-        else {}
-    )
-    try:
-        return Generator(**reach, max_vpp=1)
-    except ValidationError:
-        return read_bench(path).generator  # Says what is wrong.
+    own_table = re.search(r"(?ms)^\s*\[\s*generator\s*\](.*?)(?=^\s*\[|\Z)", read_text(path))
+    with contextlib.suppress(ValueError):
+        table = tomllib.loads(
+            re.sub(r"(?m)^\s*(max_vpp|drive_vpp)\b.*", "", own_table[1] if own_table else "")
+        )
+        keys = find_driver(GeneratorSettings, kind_of(GeneratorSettings, table)).model_fields
+        address = {key: value for key, value in table.items() if key in keys}
+        return read_table(GeneratorSettings, address | {"max_vpp": 1}, {"folder": path.resolve().parent})
+    return read_bench(path).generator  # Says what is wrong.
 
 
 def parse_bench(settings: Mapping[str, Any], source: str = "bench", folder: Path = Path()) -> Bench:
     try:
         return Bench.model_validate(settings, context={"folder": folder})
     except ValidationError as error:
-        raise InputError("\n".join(f"{source}: {_explain(each)}" for each in error.errors())) from None
-
-
-def did_you_mean(word: object, choices: Iterable[str]) -> str:
-    spellings = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(str(word).lower(), spellings, n=1, cutoff=0.5)
-    return f"; did you mean {spellings[close[0]]}?" if close else ""
+        mistakes = (f"{source}: {_explain(mistake, settings)}" for mistake in error.errors())
+        raise InputError("\n".join(mistakes)) from None
 
 
 def cause(error: ErrorDetails) -> str:
@@ -97,33 +94,59 @@ def cause(error: ErrorDetails) -> str:
     return f"{error['msg'].replace('Input should', 'should')}, not {given}{hint}"
 
 
-def _section_of(annotation: Any) -> type[BaseModel] | None:
-    models = (each for each in (annotation, *get_args(annotation)) if isinstance(each, type))
-    return next((each for each in models if issubclass(each, BaseModel)), None)
+def section_class(annotation: Any) -> type[BaseModel] | None:
+    """The class of the table that a field of Bench holds, however that is wrapped."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(section_class, get_args(annotation))), None)
 
 
-def _explain(error: ErrorDetails) -> str:
+def drivers_of(family: type[DriverSettings]) -> dict[str, type[DriverSettings]]:
+    """By kind, each installed driver that can stand in that family's table."""
+    drivers = {}
+    for kind in installed(family):
+        with contextlib.suppress(ValueError):
+            drivers[kind] = find_driver(family, kind)
+    return drivers
+
+
+def _table_class(location: tuple[int | str, ...], settings: Mapping[str, Any]) -> type[BaseModel]:
+    """The class that read the table at that place in the file."""
+    section = section_class(Bench.model_fields[str(location[0])].annotation) if location else None
+    if section and issubclass(section, DriverSettings):
+        table: Any = settings
+        for part in location:
+            table = table[part]
+        return find_driver(section, kind_of(section, table))
+    return section or Bench
+
+
+def _home_of(key: str, table: type[BaseModel]) -> str:
+    """Where a key that `table` lacks does belong."""
+    homes = []
+    for name, field in Bench.model_fields.items():
+        section = section_class(field.annotation)
+        if section and issubclass(section, DriverSettings):
+            kinds = [kind for kind, driver in drivers_of(section).items() if key in driver.model_fields]
+            if kinds and issubclass(table, section):
+                return "; it goes with kind = " + " or ".join(f'"{kind}"' for kind in kinds)
+            homes += [f"[{name}]"] * bool(kinds)
+        elif section and key in section.model_fields:
+            homes.append(f"[{name}]")
+    return f"; it belongs under {' or '.join(homes)}" if homes else ""
+
+
+def _explain(error: ErrorDetails, settings: Mapping[str, Any]) -> str:
     location = error["loc"]
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
-    names = [part for part in location if isinstance(part, str)]
-    section = (_section_of(Bench.model_fields[names[0]].annotation) if len(names) > 1 else None) or Bench
-    if error["type"] == "missing":
-        description = section.model_fields[names[-1]].description
+    if error["type"] in ("missing", "extra_forbidden"):
+        table, name = _table_class(location[:-1], settings), str(location[-1])
+        if error["type"] == "extra_forbidden":
+            return f"{key}: unknown key{_home_of(name, table) or did_you_mean(name, table.model_fields)}"
+        description = table.model_fields[name].description if name in table.model_fields else ""
         return f"{key}: missing" + (f"; it is {description}" if description else "")
-    if error["type"] == "extra_forbidden":
-        homes = [
-            f"[{name}]"
-            for name, field in Bench.model_fields.items()
-            if (home := _section_of(field.annotation)) and names[-1] in home.model_fields
-        ]
-        hint = (
-            f"; it belongs under {' or '.join(homes)}"
-            if homes
-            else did_you_mean(names[-1], section.model_fields)
-        )
-        return f"{key}: unknown key{hint}"
     if error["type"] == "list_type":
         return f"{key}: write [[{key}]], with two brackets, above each one"
-    if error["type"] == "model_type":
+    if error["type"] in ("model_type", "dict_type"):
         return f"{key}: should be a table; write [{key}] above its keys"
     return f"{key}: {cause(error)}" if key else cause(error)

@@ -14,7 +14,8 @@ from types import FrameType
 from typing import Any
 
 from micbench.errors import HardwareError
-from micbench.rig.config.bench_file import Bench, Generator
+from micbench.rig.config.bench_file import Bench
+from micbench.rig.drivers.settings import GeneratorSettings
 from micbench.rig.safety.watchdog import stop_path
 
 _ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
@@ -50,27 +51,14 @@ def signals_as_exceptions() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def connection(generator: Generator) -> dict[str, Any]:
-    return generator.model_dump(include={"resource", "channel", "visa_library", "timeout_s"})
-
-
-def lock_name(generator: Generator) -> str:
-    """One generator has several VISA addresses, so a LAN one goes by its host."""
-    interface, *parts = generator.resource.casefold().split("::")
-    if interface.startswith("tcpip"):
-        is_emulator = parts[0] in ("127.0.0.1", "localhost")
-        parts = ["localhost", *parts[1:2]] if is_emulator else parts[:1]
-    return f"generator {':'.join(parts)}"
-
-
 def _instruments(bench: Bench) -> list[str]:
     card = f"sound card {bench.sound_card.device.casefold()}"
-    return [card] if bench.card_is_generator else [lock_name(bench.generator), card]
+    return [card] if bench.card_is_generator else [bench.generator.lock_name, card]
 
 
-def ask_run_to_stop(generator: Generator) -> None:
+def ask_run_to_stop(generator: GeneratorSettings) -> None:
     """Otherwise a run that holds the generator would take its silence for a fault, and switch it on again."""
-    path = stop_path(lock_name(generator))
+    path = stop_path(generator.lock_name)
     path.unlink(missing_ok=True)  # It may be another user's.
     path.touch()
 
@@ -87,14 +75,14 @@ class Watchdog:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, **detached
         )
         self._may_be_on = False
-        self._stop_path = stop_path(lock_name(bench.generator))
+        self._stop_path = stop_path(bench.generator.lock_name)
         job = {
             "instruments": _instruments(bench),
             "holder": (
                 f"{getpass.getuser()}, process {os.getpid()}, "
                 f"since {datetime.now():%Y-%m-%d %H:%M} ({purpose})"
             ),
-            "generator": None if bench.card_is_generator else connection(bench.generator),
+            "generator": bench.generator.model_dump(mode="json"),
         }
         self._tell(json.dumps(job))
         assert self._process.stdout

@@ -4,21 +4,74 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
-from micbench.errors import HardwareError
-from micbench.rig.config.bench_file import Generator
-from micbench.rig.safety.guard import Watchdog, ask_run_to_stop, connection
+import numpy as np
+
+from micbench.errors import HardwareError, InputError
+from micbench.rig.drivers.devices import Generator
+from micbench.rig.drivers.modulators import LiveModulation
+from micbench.rig.drivers.parts import OpenParts
+from micbench.rig.drivers.settings import GeneratorSettings
+from micbench.rig.safety.guard import Watchdog, ask_run_to_stop
 from micbench.rig.safety.watchdog import WARNING
-from micbench_instruments import InstrumentError, Keysight33500B
-from micbench_instruments.keysight import switch_off
+from micbench.signals.audio import Audio
+from micbench.signals.stimuli import Step, Ultrasound
+from micbench.signals.timeline import TimedStep, Timeline
+from micbench_instruments import InstrumentError
 
 OFF_ATTEMPTS = 3
 OVERDUE_S = 5  # How long past its plan the output may stay on before the watchdog steps in.
 
 
 class Output:
-    def __init__(self, generator: Keysight33500B, watchdog: Watchdog | None) -> None:
+    """The bench's ultrasound, whether a generator or the sound card makes it.
+
+    Each `prepare` leaves the output off, and returns what the card's right channel must play, if anything.
+    """
+
+    def __init__(self, generator: Generator, parts: OpenParts, watchdog: Watchdog | None) -> None:
         self.generator = generator
-        self._watchdog = watchdog
+        self._settings, self._watchdog = parts.bench.generator, watchdog
+        self._modulator = self._settings.modulator(generator, parts)
+        self.pace_s = self._settings.pace_s
+        self.steps_are_in_track = self._modulator.steps_are_in_track
+
+    def depth(self, route: str = "modulation_in") -> float:
+        """The AM depth that a full-scale signal should reach by that route."""
+        return self._modulator.depth(route)
+
+    def check_drive(self, drive_vpp: float) -> None:
+        least_vpp, max_vpp = self._settings.min_drive_vpp, self._settings.max_vpp
+        if drive_vpp > max_vpp:
+            raise InputError(f"a drive of {drive_vpp:g} Vpp is above the bench file's max_vpp of {max_vpp:g}")
+        if drive_vpp < least_vpp:
+            raise InputError(f"a drive of {drive_vpp:g} Vpp is below the generator's least, {least_vpp:g}")
+
+    def check(self, sound: Step | Ultrasound) -> None:
+        """Refuse a sound that this bench cannot or may not make."""
+        self.check_drive(sound.drive_vpp)
+        self._modulator.check(sound)
+
+    def prepare_steps(self, timeline: Timeline) -> np.ndarray | None:
+        return self._modulator.prepare_steps(timeline)
+
+    def prepare_tone(self, step: Step, seconds: float) -> Audio | None:
+        return self._modulator.prepare_tone(step, seconds)
+
+    def prepare_signal(self, ultrasound: Ultrasound) -> Audio | None:
+        return self._modulator.prepare_signal(ultrasound)
+
+    def prepare_live(self, carrier: Ultrasound, seconds: float) -> LiveModulation:
+        return self._modulator.prepare_live(carrier, seconds)
+
+    def step(self, step: TimedStep, previous: TimedStep) -> None:
+        """Retune with the output on."""
+        drive_vpp = None if step.drive_vpp == previous.drive_vpp else step.drive_vpp
+        depth = None if step.depth == previous.depth else step.depth
+        self.generator.step(step.carrier_hz, step.probe_hz, drive_vpp, depth)
+
+    def trigger(self) -> None:
+        """Start the uploaded waveform."""
+        self.generator.trigger()
 
     @contextlib.contextmanager
     def on(self, planned_s: float) -> Iterator[None]:
@@ -56,13 +109,13 @@ class Output:
             self._watchdog.confirm_off()
 
 
-def switch_off_now(generator: Generator) -> None:
+def switch_off_now(generator: GeneratorSettings) -> None:
     """For `micbench off`. It takes no lock, so that it works while a run holds the bench."""
     try:
         try:
             ask_run_to_stop(generator)
         finally:
-            switch_off(**connection(generator))
+            generator.switch_off()
     except InstrumentError as error:
         raise HardwareError(f"{error}{WARNING}") from error
     except OSError as error:

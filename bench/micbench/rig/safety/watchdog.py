@@ -16,12 +16,12 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
+from micbench.rig.drivers.registry import read_table
+from micbench.rig.drivers.settings import GeneratorSettings
 from micbench_instruments import InstrumentError
-from micbench_instruments.keysight import switch_off
 
 RETRY_S = 0.5
 STRAGGLER_S = (
@@ -65,13 +65,13 @@ def _acquire(instrument: str, holder: str) -> FileLock | str:
     return lock
 
 
-def _keep_switching_off(generator: dict[str, Any]) -> None:
+def _keep_switching_off(generator: GeneratorSettings) -> None:
     started_s, warned_s = time.monotonic(), -float("inf")
     while time.monotonic() - started_s < GIVE_UP_S:
         try:
-            switch_off(**generator)
+            generator.switch_off()
             time.sleep(STRAGGLER_S)
-            return switch_off(**generator)
+            return generator.switch_off()
         except InstrumentError as error:
             if time.monotonic() - warned_s > WARN_EVERY_S:
                 warned_s = time.monotonic()
@@ -82,7 +82,7 @@ def _keep_switching_off(generator: dict[str, Any]) -> None:
             time.sleep(RETRY_S)
 
 
-def _watch(generator: dict[str, Any] | None) -> None:
+def _watch(generator: GeneratorSettings) -> None:
     lines: queue.Queue[str] = queue.Queue()
 
     def listen() -> None:
@@ -97,7 +97,7 @@ def _watch(generator: dict[str, Any] | None) -> None:
             line = lines.get(timeout=allowed_s)
         except queue.Empty:
             line = "overdue"
-        if line in ("", "overdue") and allowed_s is not None and generator:
+        if line in ("", "overdue") and allowed_s is not None:
             _keep_switching_off(generator)
         if not line:
             return
@@ -114,7 +114,7 @@ def main() -> None:
     refusal = next((lock for lock in locks if isinstance(lock, str)), None)
     print(json.dumps(refusal), flush=True)
     if refusal is None:
-        _watch(job["generator"])
+        _watch(read_table(GeneratorSettings, job["generator"]))
 
 
 if __name__ == "__main__":

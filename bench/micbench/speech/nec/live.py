@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from micbench.errors import HardwareError, InputError
+from micbench.errors import InputError
 from micbench.rig.config.bench_file import Bench
 from micbench.rig.config.emitter_curve import read_emitter_curve
-from micbench.rig.drivers.hardware import open_card, open_generator, retried
+from micbench.rig.drivers.hardware import as_micbench_errors, open_output, retried
+from micbench.rig.drivers.modulators import SIDEBAND_HZ, LiveModulation
+from micbench.rig.drivers.parts import OpenParts
 from micbench.rig.safety.exposure import Exposure
 from micbench.rig.safety.guard import guarded, signals_as_exceptions
-from micbench.rig.safety.output import Output
-from micbench.rig.transmitter import SIDEBAND_HZ, Stage
 from micbench.signals import markers
 from micbench.signals.audio import Audio
-from micbench.signals.modulation import FADE_S, Scheme, envelope, predistort, steady_carrier
+from micbench.signals.modulation import Scheme
 from micbench.signals.stimuli import Ultrasound
 from micbench.speech.nec.live_shadow import LiveShadow, find_chirp
-from micbench_instruments import Clock, InstrumentError
+from micbench_instruments import Clock
 
 BLOCK_S = 0.01
 SESSION_S = (0.5, 3600)
@@ -71,23 +71,15 @@ def run_live(
     with contextlib.ExitStack() as stack:
         stack.enter_context(signals_as_exceptions())
         watchdog = None if embedded_clock else stack.enter_context(guarded(bench, "live"))
-        output = None
-        if not bench.card_is_generator:
-            output = Output(stack.enter_context(retried(lambda: open_generator(bench))), watchdog)
-        player = stack.enter_context(retried(lambda: open_card(bench, clock)))
-        stage = Stage(bench, player, output, clock)
-        stage.check(carrier)
-        relay = _Relay(bench, stage, carrier, shadow, seconds, play)
-        try:
-            if output:
-                stage.select_modulation_in(carrier)
-            with output.on(seconds) if output else contextlib.nullcontext():
+        parts = stack.enter_context(OpenParts(bench, clock))
+        output = open_output(parts, watchdog)
+        player = retried(lambda: parts.player)
+        output.check(carrier)
+        with as_micbench_errors():
+            relay = _Relay(bench, output.prepare_live(carrier, seconds), shadow, play)
+            with output.on(seconds):
                 stream = player.stream(relay, round(block_s * 1e3) * rate_hz // 1000, seconds)
-        except InstrumentError as error:
-            raise HardwareError(str(error)) from error
-        is_simulated = (
-            "simulated" in (player.identity + (output.generator.identity if output else "")).lower()
-        )
+        is_simulated = "simulated" in (player.identity + output.generator.identity).lower()
     heard_s, clarity = find_chirp(Audio(np.concatenate(relay.opening), rate_hz))
     is_timed = clarity >= MIN_CHIRP_CLARITY and heard_s > CHIRP_AT_S
     card_s = heard_s - CHIRP_AT_S if is_timed else stream.latency_s
@@ -111,19 +103,14 @@ class _Relay:
     """The stream's callback. Left is the loudspeaker: a chirp to time the card, then `play`."""
 
     def __init__(
-        self,
-        bench: Bench,
-        stage: Stage,
-        carrier: Ultrasound,
-        shadow: LiveShadow,
-        seconds: float,
-        play: Audio | None,
+        self, bench: Bench, modulation: LiveModulation, shadow: LiveShadow, play: Audio | None
     ) -> None:
-        self._bench, self._depth, self._carrier, self._shadow = bench, stage.depth(), carrier, shadow
-        self._rate_hz = rate_hz = carrier.signal.rate_hz
-        chirp = Audio(stage.marker_rms * markers.chirp(rate_hz), rate_hz).cut(-CHIRP_AT_S, PLAY_AT_S).samples
+        self._modulation, self._shadow = modulation, shadow
+        self._rate_hz = rate_hz = round(bench.sound_card.rate_hz)
+        marker_rms = 10 ** (bench.sound_card.level_dbfs / 20)
+        chirp = Audio(marker_rms * markers.chirp(rate_hz), rate_hz).cut(-CHIRP_AT_S, PLAY_AT_S).samples
         self._left = np.concatenate([chirp, play.at_rate(rate_hz).samples if play else []], dtype=np.float32)
-        self._frame, self._frames = 0, round(seconds * rate_hz)
+        self._frame = 0
         self.opening: list[np.ndarray] = []
         self.slowest_s = 0.0
 
@@ -133,22 +120,7 @@ class _Relay:
             self.opening.append(heard)
         block = np.zeros((len(heard), 2), np.float32)
         left = self._left[self._frame :][: len(heard)]
-        block[: len(left), 0], block[:, 1] = left, self._right(self._shadow(heard))
+        block[: len(left), 0], block[:, 1] = left, self._modulation(self._shadow(heard), self._frame)
         self._frame += len(heard)
         self.slowest_s = max(self.slowest_s, time.perf_counter() - began_s)
         return block
-
-    def _right(self, signal: np.ndarray) -> np.ndarray:
-        carrier = self._carrier
-        if not self._bench.card_is_generator:
-            return predistort(signal, carrier.scheme, self._depth)
-        frames = self._frame + np.arange(len(signal))
-        ramp = (np.minimum(frames, self._frames - frames) / (FADE_S * self._rate_hz)).clip(0, 1)
-        wave = steady_carrier(carrier.carrier_hz, self._rate_hz, len(signal), self._frame)
-        return (
-            ramp
-            * envelope(signal, carrier.scheme)
-            * wave
-            * carrier.drive_vpp
-            / self._bench.card_full_scale_vpp
-        )

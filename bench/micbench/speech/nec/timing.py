@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from micbench.rig.transmitter import ARB_RATE_HZ
+from micbench.rig.drivers.modulators import ARB_RATE_HZ
 from micbench.signals.audio import Audio
 from micbench.signals.modulation import modulate
 from micbench.speech.corpus import Mixture

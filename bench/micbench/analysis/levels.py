@@ -94,6 +94,14 @@ def _rows(take: Take, phone: str) -> dict:
     return rows
 
 
+def step_lag_s(take: Take, phone: str) -> float:
+    """How much later than the timeline says the steps lie in a valid clip."""
+    clip = take.clips[phone]
+    assert clip.alignment
+    timeline = take.entry.attempts[clip.attempt]
+    return _probe_levels(_StoredClip(clip.checksum, clip.alignment, timeline, take, phone)).lag_s
+
+
 def heard(take: Take, phone: str, rate_hz: int = 16_000) -> Audio:
     """What a phone recorded of the take's body, in step with what the loudspeaker played."""
     clip = take.clips[phone]

@@ -27,6 +27,7 @@ class ProbeLevels:
     pilot_phase: np.ndarray  # Near zero throughout unless samples were lost.
     pilot_tone_shares: np.ndarray  # Each tone's share of the pilot's power.
     pilot_at_markers: np.ndarray  # Its amplitude during the two markers' codes.
+    lag_s: float  # How much later than the timeline says the steps lie in the recording.
 
 
 class _Windows:
@@ -83,9 +84,8 @@ def _fit_pilot(windows: _Windows, samples: np.ndarray) -> tuple[np.ndarray, np.n
 def probe_levels(recording: Audio, alignment: Alignment, timeline: Timeline) -> ProbeLevels:
     samples = aligned(recording, alignment, timeline.duration_s, RATE_HZ).samples.astype(float)
     steps = timeline.steps
-    starts_s, stops_s = np.transpose([(step.start_s, step.stop_s) for step in steps]) + _find_lag_s(
-        samples, timeline
-    )
+    lag_s = _find_lag_s(samples, timeline)
+    starts_s, stops_s = np.transpose([(step.start_s, step.stop_s) for step in steps]) + lag_s
     starts_s += 0.4 * np.maximum(stops_s - starts_s - 0.03, 0)  # Where there is time, let the room settle.
     marker_starts_s = np.array([OPENING_S, timeline.closing_s])
     code_starts_s = marker_starts_s + markers.CHIRP_S
@@ -114,4 +114,5 @@ def probe_levels(recording: Audio, alignment: Alignment, timeline: Timeline) -> 
         pilot_phase=np.angle(gain[in_steps]),
         pilot_tone_shares=abs(tones) ** 2,
         pilot_at_markers=abs(gain[-2:]),
+        lag_s=lag_s,
     )

@@ -34,6 +34,20 @@ def test_whisper_hears_past_thirty_seconds(asr):
     )
 
 
+def test_the_fast_path_gives_the_plain_networks_output(asr):
+    import torch
+
+    fast, plain = (Recogniser("openai/whisper-tiny", bfloat16=flag) for flag in (True, False))
+    samples = open_corpus().speakers["john"].utterances[0].audio.samples
+    prompt = torch.tensor([[50258, 50259, 50359, 50363, 440]])
+    with torch.inference_mode():
+        got, expected = (
+            model.network(model.features([samples]), decoder_input_ids=prompt).logits.float().softmax(-1)
+            for model in (fast, plain)
+        )
+    assert (got - expected).abs().max() < 0.05
+
+
 def test_a_folder_without_a_model_is_named(asr, tmp_path):
     with pytest.raises(InputError, match="cannot be loaded"):
         Recogniser(tmp_path)

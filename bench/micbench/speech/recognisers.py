@@ -46,7 +46,11 @@ class Recogniser:
             )
         except (OSError, ValueError) as error:
             raise InputError(f"The recogniser {self.name} cannot be loaded: {error}") from error
-        self.network.to("cuda" if torch.cuda.is_available() else "cpu")
+        if torch.cuda.is_available():
+            self.network.to("cuda")
+        elif bfloat16 and self.is_whisper:
+            transformers.AttentionInterface.register("micbench", _attention)
+            self.network.set_attn_implementation("micbench")
 
     def transcribe(self, audio: Audio) -> str:
         return self.transcribe_all([audio])[0]
@@ -113,6 +117,21 @@ def _has_bfloat16() -> bool:
     # Older releases of torch cannot tell, and emulated bfloat16 is slower than float32.
     capabilities = getattr(torch.cpu, "get_capabilities", dict)()
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def _attention(module: Any, query: Any, key: Any, value: Any, mask: Any, **options: Any) -> tuple[Any, None]:
+    """Whisper's attention as plain products. In bfloat16 on a CPU, torch's own is 3 to 5 times slower."""
+    import torch
+    from transformers import AttentionInterface
+
+    if module.is_causal or mask is not None:
+        return AttentionInterface()["sdpa"](module, query, key, value, mask, **options)
+    heads = [tensor.flatten(0, 1) for tensor in (query * options["scaling"], key, value)]
+    # The encoder's 1500 by 1500 weights stay in the processor's cache if each thread has one head.
+    at_once = torch.get_num_threads() if query.shape[2] == key.shape[2] else len(heads[0])
+    groups = zip(*(tensor.split(at_once) for tensor in heads), strict=True)
+    attended = torch.cat([(queries @ keys.mT).softmax(-1) @ values for queries, keys, values in groups])
+    return attended.view(query.shape).transpose(1, 2), None
 
 
 def _windows(clip: Audio) -> list[np.ndarray]:

@@ -323,7 +323,7 @@ def test_option(pytestconfig):
     ("folder", "settings", "arguments", "seen"),
     [
         (".", 'action="store_true"', ["--bench"], (True, None)),
-        ("tests", "", ["--bench", "theirs", "--micbench-bench", "sim"], ("theirs", "sim")),
+        ("testing", "", ["--bench", "theirs", "--micbench-bench", "sim"], ("theirs", "sim")),
         (".", "", ["--bench", "sim", "--baselines", "b"], ("sim", "sim")),
         ("deep/down", 'default="theirs"', [], ("theirs", None)),
     ],

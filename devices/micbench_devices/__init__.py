@@ -3,6 +3,7 @@
 from micbench_devices.adb.key import default_key_path
 from micbench_devices.adb.usb import list_usb_phones
 from micbench_devices.android.phone import SOURCES, AndroidPhone
+from micbench_devices.concerns import concerns
 from micbench_devices.deadline import Timeouts
 from micbench_devices.recorder import PhoneError, PhoneInfo, Recorder, Recording
 
@@ -14,6 +15,7 @@ __all__ = [
     "Recorder",
     "Recording",
     "Timeouts",
+    "concerns",
     "default_key_path",
     "list_usb_phones",
 ]

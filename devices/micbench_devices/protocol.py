@@ -1,24 +1,26 @@
 """The host's side of the protocol that the Android app and the browser page speak. See docs/phones.md."""
 
+import math
 import struct
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from micbench_devices.deadline import Deadline
-from micbench_devices.recorder import PhoneError, Recording
+from micbench_devices.frames import Frames
+from micbench_devices.recorder import PhoneError, Recording, seconds_live
 from micbench_devices.stream import Stream
 
-VERSION = "1"
+VERSION = "2"
 HEADER = struct.Struct("<cI")
 FIRST_FRAME = struct.Struct("<I")
 MAX_PAYLOAD_BYTES = 2**20
-STATUS, BEGIN, AUDIO, END = b"S", b"B", b"A", b"E"
+STATUS, MICROPHONE, BEGIN, AUDIO, END = b"S", b"M", b"B", b"A", b"E"
 ENCODINGS: dict[str, tuple[np.dtype, float]] = {
     "s16le": (np.dtype("<i2"), 2.0**-15),
     "f32le": (np.dtype("<f4"), 1.0),
 }
 RATES_HZ = range(8_000, 384_001)
+CHANNELS = range(1, 9)
 
 # Why a phone cannot record, or ended a take by itself.
 PROBLEMS = {
@@ -31,6 +33,10 @@ PROBLEMS = {
     "microphone_taken": (
         "microphone taken",
         "a call, another app or the privacy switch has the microphone. Close the app, or turn the switch on",
+    ),
+    "headset": (
+        "headset",
+        "a headset or another device stands in for its own microphone. Unplug it, and switch Bluetooth off",
     ),
     "microphone_failed": ("microphone failed", "the microphone gave an error. Restart the phone"),
     "unsupported_source": ("unsupported source", "it lacks this audio source. Try voice_recognition or mic"),
@@ -52,50 +58,37 @@ def _fields(payload: bytes) -> dict[str, str]:
     return {key: value for key, _, value in (line.partition("=") for line in lines) if key}
 
 
-@dataclass
 class _Take:
-    settings: dict[str, str]
-    rate_hz: int
-    sample_type: np.dtype
-    scale: float
-    blocks: list[np.ndarray] = field(default_factory=list)
-    frames: int = 0
-    has_sound: bool = False
+    """A take's blocks, checked and joined as they arrive."""
 
-    @classmethod
-    def begun_with(cls, settings: dict[str, str]) -> "_Take":
+    def __init__(self, settings: dict[str, str]) -> None:
         try:
-            take = cls(settings, int(settings["rate_hz"]), *ENCODINGS[settings["encoding"]])
+            rate_hz, self._channels = int(settings["rate_hz"]), int(settings.get("channels", 1))
+            self._sample_type, self._scale = ENCODINGS[settings["encoding"]]
         except (KeyError, ValueError):
             raise _garbled("no usable audio format") from None
-        if take.rate_hz not in RATES_HZ or "source" not in settings:
+        if rate_hz not in RATES_HZ or self._channels not in CHANNELS or "source" not in settings:
             raise _garbled("no usable audio format")
-        return take
+        self.frames = Frames(self._channels, rate_hz, settings)
 
     def append(self, payload: bytes) -> None:
         try:
             (first_frame,) = FIRST_FRAME.unpack_from(payload)
-            block = np.frombuffer(payload, self.sample_type, offset=FIRST_FRAME.size)
+            samples = np.frombuffer(payload, self._sample_type, offset=FIRST_FRAME.size)
+            block = samples.reshape(-1, self._channels)
         except (struct.error, ValueError):
             raise _garbled("part of a sample") from None
         if not np.isfinite(block).all():
             raise _garbled("samples that are not numbers")
         self.check_count(str(first_frame))
-        self.blocks.append(block)
-        self.frames += len(block)
-        self.has_sound = self.has_sound or bool(block.any())
+        self.frames.append(block * np.float32(self._scale))
 
     def check_count(self, frames_captured: str | None) -> None:
-        if frames_captured != str(self.frames):
+        if frames_captured != str(self.frames.count):
+            time_s = self.frames.count / self.frames.rate_hz
             raise PhoneError(
-                "lost samples",
-                f"audio went missing {self.frames / self.rate_hz:.2f} s into the take. Close other apps",
+                "lost samples", f"audio went missing {time_s:.2f} s into the take. Close other apps"
             )
-
-    def recording(self) -> Recording:
-        samples = np.concatenate([np.zeros(0, np.float32), *self.blocks], dtype=np.float32)
-        samples *= self.scale
-        return Recording(samples, self.rate_hz, self.settings)
 
 
 class Session:
@@ -120,21 +113,30 @@ class Session:
                 break
         return status
 
+    def live_s(self, source: str) -> float:
+        answer = self._ask(MICROPHONE, source.encode())
+        try:
+            return seconds_live(float(answer["open_s"]), float(answer.get("start_up_s", math.inf)))
+        except (KeyError, ValueError):
+            raise _garbled("no usable times for its microphone") from None
+
     def start(self, source: str) -> None:
         self.discard_take()
-        self._take = _Take.begun_with(self._ask(BEGIN, source.encode()))
+        self._take = _Take(self._ask(BEGIN, source.encode()))
 
     def is_live(self) -> bool:
+        return self._take is not None and bool(self.peek().samples.any())
+
+    def peek(self) -> Recording:
+        take = self._running_take()
         self.status()  # Its answer comes after all the audio so far.
-        return self._take is not None and self._take.has_sound
+        return take.frames.recording()
 
     def stop(self) -> Recording:
-        take = self._take
-        if take is None:
-            raise PhoneError("not recording", "stop() was called without start()")
+        take = self._running_take()
         take.check_count(self._ask(END).get("frames"))
         self._take = None
-        return take.recording()
+        return take.frames.recording()
 
     def discard_take(self) -> None:
         if self._take:
@@ -142,6 +144,11 @@ class Session:
 
     def close(self) -> None:
         self._stream.close()
+
+    def _running_take(self) -> _Take:
+        if self._take is None:
+            raise PhoneError("not recording", "no take is running: call start() first")
+        return self._take
 
     def _ask(self, request: bytes, argument: bytes = b"") -> dict[str, str]:
         deadline = Deadline(self._reply_s)

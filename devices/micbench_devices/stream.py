@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from micbench_devices.deadline import Deadline
 
-MAX_UNREAD_BYTES = 256 * 2**20  # Above the longest take of either recorder.
+MAX_UNREAD_BYTES = 2**30  # Above the longest take: 20 minutes of four channels of floats.
 
 
 class Stream(ABC):

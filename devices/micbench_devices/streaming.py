@@ -39,11 +39,18 @@ class StreamingRecorder(ABC):
             self._info = self._set_up()
             return self._info
 
+    def live_s(self) -> float:
+        return self._in_session(lambda session: session.live_s(self.source))
+
     def start(self) -> None:
         self._in_session(lambda session: session.start(self.source))
 
     def is_live(self) -> bool:
+        """Whether the microphone has delivered sound since `start`."""
         return self._in_session(Session.is_live)
+
+    def peek(self) -> Recording:
+        return self._in_session(Session.peek)
 
     def stop(self) -> Recording:
         return self._in_session(Session.stop)

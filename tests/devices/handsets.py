@@ -17,12 +17,17 @@ def counted(frames, first=0):
 
 
 class CountingCapture:
-    rate_hz = RATE_HZ
+    """It counts from the start of each take."""
+
+    rate_hz, channels, start_up_s = RATE_HZ, 1, START_DELAY_S
 
     def __init__(self, clock):
         self._clock = clock
         self._start_s = clock.monotonic() + START_DELAY_S
         self._frames = 0
+
+    def skip(self):
+        self._start_s, self._frames = max(self._start_s, self._clock.monotonic()), 0
 
     def read(self):
         first = self._frames
@@ -36,8 +41,10 @@ def counting_handset(clock, name="Moto Z4"):
 
 def take(phone, clock, seconds=1.0):
     phone.connect()
+    phone.live_s()
+    clock.sleep(START_DELAY_S)
     phone.start()
-    clock.sleep(START_DELAY_S + seconds)
+    clock.sleep(seconds)
     return phone.stop()
 
 

@@ -10,7 +10,7 @@ import pytest
 from micbench.sim.clock import RealClock
 from micbench.sim.emulators.android import AndroidEmulator
 from micbench.sim.emulators.android_shell import INSTALLED_APK
-from micbench_devices import AndroidPhone, Timeouts
+from micbench_devices import AndroidPhone, Timeouts, concerns
 from micbench_devices.android import app
 from micbench_devices.deadline import Deadline
 from tests.devices.handsets import START_DELAY_S, assert_counts, counting_handset, fails, take
@@ -81,22 +81,56 @@ def test_the_app_is_installed_only_when_it_differs(phone, emulator):
         ("rebooted", "disconnected", "phone is on"),
         ("app_closed", "app closed", "on the screen"),
         ("microphone_taken", "microphone taken", "another app"),
+        ("headset", "headset", "Unplug it"),
         ("lost_block", "lost samples", r"0\.50 s into the take"),
         ("offline", "offline", "replug"),
         ("unauthorised", "unauthorised", "Allow USB debugging"),
         ("wireless_debugging", "needs TLS", "adb pair.*adb tcpip"),
         ("install_blocked", "install refused", "Install via USB.*by hand"),
+        ("install_prompt", "install waiting", "Look at the phone: Play Protect"),
+        ("pin_locked", "screen locked", "Stay awake.*Show on Lock screen"),
         ("grant_blocked", "no permission", r"USB debugging \(Security settings\)"),
     ],
 )
 def test_a_fault_gives_its_cure_and_the_next_take_is_whole(phone, emulator, clock, fault, status, cure):
-    if fault in ("unauthorised", "grant_blocked"):
+    if fault in ("unauthorised", "grant_blocked", "pin_locked"):
         phone.timeouts = NOBODY_TAPS
+    if fault == "install_prompt":
+        phone.timeouts = Timeouts(setup_s=1)
     emulator.faults.inject(fault, times=1)
     with fails(status, cure):
         take(phone, clock)
     phone.timeouts = Timeouts()
     assert_counts(take(phone, clock), 1)
+
+
+def test_a_phone_that_locks_itself_after_each_command_is_woken(phone, emulator, clock):
+    emulator.faults.inject("screen_locked")
+    phone.timeouts = NOBODY_TAPS
+    for _ in range(2):
+        assert_counts(take(phone, clock), 1)
+        phone.close()
+
+
+def test_the_microphone_stays_open_between_takes_and_the_phone_shows_it(phone, emulator, clock):
+    phone.connect()
+    assert not emulator.microphone_is_open
+    take(phone, clock)
+    clock.sleep(5)
+    assert emulator.microphone_is_open and not emulator.recording
+    assert phone.live_s() == 6
+    phone.close()
+    assert not emulator.microphone_is_open
+
+
+def test_effects_that_a_phone_left_on_are_a_concern_only_when_measuring(phone, emulator, clock):
+    assert concerns(take(phone, clock).settings) == []
+    emulator.effects["noise_suppressor"] = "on"
+    phone.close()
+    (concern,) = concerns(take(phone, clock).settings)
+    assert "noise suppression" in concern and "another audio source" in concern
+    phone.source = "mic"
+    assert concerns(take(phone, clock).settings) == []
 
 
 def test_a_phone_that_goes_offline_stays_out_until_it_is_back(phone, emulator, clock):
@@ -199,5 +233,5 @@ def test_on_the_real_clock_audio_flows_during_the_take(key_path, monkeypatch):
 
 
 def test_importing_the_package_loads_neither_libusb_nor_a_web_server():
-    code = "import sys, micbench_devices; print({'usb1', 'aiohttp', 'segno', 'adbutils'} & set(sys.modules))"
+    code = "import sys, micbench_devices; print({'usb1', 'aiohttp', 'segno'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

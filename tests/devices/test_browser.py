@@ -50,11 +50,13 @@ def test_a_browser_and_an_android_phone_record_the_same_take(iphone, page, phone
     page.open(iphone.url)
     assert iphone.connect().model == "iPhone X"
     phone.connect()
+    assert iphone.live_s() == phone.live_s() == 0
+    clock.sleep(START_DELAY_S)
     for seconds in (0.5, 20):
         iphone.start()
         phone.start()
         assert not iphone.is_live()
-        clock.sleep(START_DELAY_S + seconds)
+        clock.sleep(seconds)
         assert iphone.is_live()
         assert_counts(iphone.stop(), seconds)
         assert_counts(phone.stop(), seconds)

@@ -1,4 +1,3 @@
-import importlib.util
 import shutil
 import subprocess
 import sys
@@ -12,7 +11,6 @@ UNSHARE = ["unshare", "--net", "--pid", "--fork", "--kill-child"]
 
 def test_the_link_against_debians_adbd_and_adb_server(tmp_path):
     need((PEERS / "sbin/adbd").exists() and shutil.which("javac"), "adbd (see .ci/install-phone-peers)")
-    need(importlib.util.find_spec("adbutils"), "adbutils")
     confined = [*UNSHARE, sys.executable, "-m", "tests.devices.confinement"]
     trial = subprocess.run([*confined, "true"], cwd=ROOT, capture_output=True, text=True)
     need(trial.returncode == 0, f"confinement for adbd, which needs root ({trial.stderr.strip()}),")

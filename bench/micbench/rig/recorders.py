@@ -4,16 +4,25 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
-from micbench_devices.recorder import PhoneError, PhoneInfo, Recorder, Recording
+from micbench.analysis.alignment import MarkerSearch
+from micbench.analysis.validation import MAX_DRIFT_PPM
+from micbench.signals.audio import Audio
+from micbench.signals.timeline import OPENING_S, Timeline
+from micbench_devices.recorder import MAX_START_UP_S, PhoneError, PhoneInfo, Recorder, Recording
 from micbench_instruments import Clock
 
 LONG_WAIT_S = 15
 REST_PER_WAIT = 10
-POLL_S = 0.04
-MAX_START_S = 2.0  # After this a silent phone is left to fail its checks.
-TAIL_S = 0.12  # Covers the travel time, and the error in the sound card's latency.
+POLL_S = 0.02
+SETTLE_S = 1.0  # A microphone that has just opened may turn its gain up for nearly this long.
+MAX_WARM_UP_S = MAX_START_UP_S + SETTLE_S  # After this a silent phone is left to fail its checks.
+MAX_LATE_S = 2.0  # The longest that a phone's audio may lag behind the loudspeaker.
+UNHEARD_TAIL_S = 0.3  # The wait for a phone whose lag is unknown, because it missed the opening marker.
+MARGIN_S = 0.02  # Kept after the take's end.
 
 Result = TypeVar("Result")
 
@@ -25,38 +34,58 @@ class Page(NamedTuple):
     how_to_rejoin: str
 
 
+class _Rest(NamedTuple):
+    until_s: float
+    failure: PhoneError
+    lacked_page: bool  # Then the rest ends as soon as somebody opens the page.
+
+
 class Recorders:
+    """The bench's phones by name. A take calls `get_ready`, `start` and `stop`, in that order."""
+
     def __init__(
         self, recorders: Mapping[str, Recorder], clock: Clock, pages: Mapping[Recorder, Page] | None = None
     ) -> None:
         self._recorders, self._clock, self._pages = dict(recorders), clock, pages or {}
         self._pool = ThreadPoolExecutor(max(len(recorders), 1), "phone")
         self._recording: list[str] = []
-        self._resting: dict[Recorder, tuple[float, PhoneError]] = {}
+        self._resting: dict[Recorder, _Rest] = {}
         self._failures: dict[str, PhoneError] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self._recorders
 
     def connect(self, names: Iterable[str] | None = None) -> dict[str, PhoneInfo | PhoneError]:
-        return self._each(self._recorders if names is None else names, self._connect)
+        """Ask the phones who they are. Their microphones open now, to settle before the first take."""
+        answers = self._call_all(self._recorders if names is None else names, self._connect)
+        connected = [name for name, answer in answers.items() if isinstance(answer, PhoneInfo)]
+        self._call_all(connected, lambda recorder: recorder.live_s())  # A take will report what fails.
+        return answers
 
-    def start(self, names: Iterable[str]) -> None:
-        """Returns once sound is arriving from each phone."""
-        self._recording = list(names)
-        self._survivors(self._recording, lambda recorder: recorder.start())
-        waiting = list(self._recording)
-        for _ in range(round(MAX_START_S / POLL_S)):
-            if not waiting:
+    def get_ready(self, names: Iterable[str]) -> None:
+        """Choose the phones for the next take, and wait for any whose microphone has only just opened."""
+        self._recording, self._failures = list(names), {}
+        self._survivors(self._recording, self._connect)
+        until_s = self._clock.monotonic() + MAX_WARM_UP_S
+        while self._clock.monotonic() < until_s:
+            live_s = self._survivors(self._recording, lambda recorder: recorder.live_s())
+            if (wait_s := SETTLE_S - min(live_s.values(), default=SETTLE_S)) <= 0:
                 return
-            self._clock.sleep(POLL_S)
-            live = self._survivors(waiting, lambda recorder: recorder.is_live())
-            waiting = [name for name, is_live in live.items() if not is_live]
+            self._clock.sleep(max(wait_s, POLL_S))
 
-    def stop(self) -> dict[str, Recording | PhoneError]:
-        self._clock.sleep(TAIL_S)
-        recording, failures, self._recording, self._failures = self._recording, self._failures, [], {}
-        return {**self._each(recording, lambda recorder: recorder.stop()), **failures}
+    def start(self) -> None:
+        """Begin the take on the phones that are ready."""
+        self._survivors(self._recording, lambda recorder: recorder.start())
+
+    def stop(self, played: Timeline | None = None) -> dict[str, Recording | PhoneError]:
+        """Each chosen phone's recording of what was just played. With no timeline, the take is abandoned."""
+        late_s = self._wait_for_end(played) if played else {}
+        recordings = self._survivors(self._recording, lambda recorder: recorder.stop())
+        for name in recordings.keys() & late_s.keys():
+            settings = recordings[name].settings | {"late_s": f"{late_s[name]:.3f}"}
+            recordings[name] = replace(recordings[name], settings=settings)
+        self._recording = []
+        return {**recordings, **self._failures}
 
     def close(self) -> None:
         # On threads of their own: after an interrupt the pool may be stuck in calls that only closing ends.
@@ -65,27 +94,46 @@ class Recorders:
                 closers.submit(recorder.close)
         self._pool.shutdown(wait=False, cancel_futures=True)
 
+    def _wait_for_end(self, played: Timeline) -> dict[str, float]:
+        """Go on recording until the take's end has arrived from each phone. Returns how late each was."""
+        ended_s, waiting = self._clock.monotonic(), list(self._recording)
+        late_s: dict[str, float] = {}
+        while waiting:
+            waited_s = self._clock.monotonic() - ended_s
+            waits_s = {}
+            for name, missing_s in self._survivors(waiting, partial(_missing_s, played)).items():
+                if missing_s is None:
+                    waits_s[name] = UNHEARD_TAIL_S - waited_s
+                else:
+                    late_s.setdefault(name, max(waited_s + missing_s, 0))
+                    waits_s[name] = min(missing_s + MARGIN_S, MAX_LATE_S - waited_s)
+            if waiting := [name for name, wait_s in waits_s.items() if wait_s > 0]:
+                self._clock.sleep(max(POLL_S, *waits_s.values()))
+        return late_s
+
     def _connect(self, recorder: Recorder) -> PhoneInfo:
         """A phone that kept the others waiting in vain is left alone for a while."""
         began_s = time.monotonic()
-        until_s, error = self._resting.get(recorder, (0.0, None))
-        page = self._pages.get(recorder)
-        if error and page and error.status == "page not open" and page.is_open():
+        page, rest = self._pages.get(recorder), self._resting.get(recorder)
+        if rest and rest.lacked_page and page and page.is_open():
             del self._resting[recorder]
-        elif error and began_s < until_s:
-            raise error.with_traceback(None)
+        elif rest and began_s < rest.until_s:
+            raise rest.failure.with_traceback(None)
         if page and not page.is_open():  # No prompt: nobody may be there.
             print(page.how_to_rejoin, file=sys.stderr, flush=True)
         try:
             return recorder.connect()
         except PhoneError as failure:
             if (waited_s := time.monotonic() - began_s) > LONG_WAIT_S:
-                self._resting[recorder] = began_s + REST_PER_WAIT * waited_s, failure
+                self._resting[recorder] = _Rest(
+                    began_s + REST_PER_WAIT * waited_s, failure, bool(page and not page.is_open())
+                )
             raise
 
     def _survivors(self, names: Iterable[str], call: Callable[[Recorder], Result]) -> dict[str, Result]:
+        """What the call returns for each phone. One that fails takes no more part in the take."""
         survivors = {}
-        for name, result in self._each(names, call).items():
+        for name, result in self._call_all(names, call).items():
             if isinstance(result, PhoneError):
                 self._failures[name] = result
                 self._recording.remove(name)
@@ -93,7 +141,7 @@ class Recorders:
                 survivors[name] = result
         return survivors
 
-    def _each(
+    def _call_all(
         self, names: Iterable[str], call: Callable[[Recorder], Result]
     ) -> dict[str, Result | PhoneError]:
         def attempt(name: str) -> Result | PhoneError:
@@ -104,3 +152,14 @@ class Recorders:
 
         names = list(names)
         return dict(zip(names, self._pool.map(attempt, names), strict=True))
+
+
+def _missing_s(played: Timeline, recorder: Recorder) -> float | None:
+    """How much of the take has yet to arrive, going by its opening marker. None if that was not heard."""
+    so_far = recorder.peek()
+    audio = Audio(so_far.samples, so_far.rate_hz)
+    search_s = min(audio.duration_s - played.closing_s + OPENING_S + MAX_LATE_S, audio.duration_s)
+    openings = MarkerSearch(audio.cut(0, search_s)).sightings(played.marker_numbers[0]) if search_s > 0 else []
+    if not openings:
+        return None
+    return openings[-1].time_s - OPENING_S + played.duration_s * (1 + MAX_DRIFT_PPM * 1e-6) - audio.duration_s

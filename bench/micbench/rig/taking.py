@@ -24,13 +24,13 @@ Play = Callable[[int, Callable[[], None]], Timeline]
 def _record(
     recorders: Recorders, names: Sequence[str], attempt: int, play: Play
 ) -> tuple[Timeline, dict[str, Recording | PhoneError]]:
-    failures = {name: info for name, info in recorders.connect(names).items() if isinstance(info, PhoneError)}
+    recorders.get_ready(names)
     try:
-        timeline = play(attempt, lambda: recorders.start(name for name in names if name not in failures))
+        timeline = play(attempt, recorders.start)
     except Exception:
         recorders.stop()
         raise
-    return timeline, {**recorders.stop(), **failures}
+    return timeline, recorders.stop(timeline)
 
 
 def _judge(timeline: Timeline, result: Recording | PhoneError) -> Clip:

@@ -34,12 +34,20 @@ class Drive:
 
 
 class Capture(Protocol):
-    """One recording by one phone, from the instant it was asked for."""
+    """One phone's open microphone, from the instant it was asked for."""
 
     rate_hz: int
+    channels: int
+    start_up_s: float  # From that instant until its first sound arrives.
 
     def read(self) -> np.ndarray:
-        """The 16-bit frames captured since the last read, up to the clock's present."""
+        """The 16-bit frames captured since the last read, up to the clock's present.
+
+        A phone with several microphones has a column for each.
+        """
+
+    def skip(self) -> None:
+        """Drop all that `read` would give now. The microphone stays open."""
 
 
 @dataclass(frozen=True)

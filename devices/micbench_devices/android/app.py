@@ -18,6 +18,12 @@ GRANT_CURE = (
     "there; or in Developer options switch on 'USB debugging (Security settings)' on Xiaomi's MIUI, or "
     "'Disable permission monitoring' on Realme, Oppo and OnePlus"
 )
+LOCK_CURE = (
+    "the recorder did not come to the front. Unlock the phone. So that it stays unlocked, set its screen lock "
+    "to None and switch on 'Stay awake' in Developer options; on Xiaomi's MIUI, also give the recorder the "
+    "permission 'Show on Lock screen'"
+)
+AUTO_BLOCKER_CURE = "on a Samsung, switch off Auto Blocker under Security and privacy"
 INSTALL_CURES = {
     "INSTALL_FAILED_USER_RESTRICTED": "Switch on 'Install via USB' in Developer options (Xiaomi's MIUI "
     "asks for a SIM and a Mi account), and tap Install on the phone",
@@ -34,26 +40,41 @@ def install_if_different(link: Link, timeouts: Timeouts) -> None:
         if installed and link.pull(installed[1], deadline) == apk:
             return
     link.push(apk, STAGED_APK, deadline)  # A damaged copy fails the phone's signature check.
-    install = f"pm install -r {STAGED_APK}"  # With -g it would fail wherever granting is blocked.
-    output = link.shell(install, deadline)
+    output = _install(link, timeouts)
     if "UPDATE_INCOMPATIBLE" in output or "VERSION_DOWNGRADE" in output:  # Each build has its own key.
-        link.shell(f"pm uninstall {PACKAGE}", deadline)
-        output = link.shell(install, deadline)
-    link.shell(f"rm -f {STAGED_APK}", deadline)
+        link.shell(f"pm uninstall {PACKAGE}", Deadline(timeouts.setup_s))
+        output = _install(link, timeouts)
+    link.shell(f"rm -f {STAGED_APK}", Deadline(timeouts.reply_s))
     if "Success" not in output:
-        cure = next(
-            (cure for code, cure in INSTALL_CURES.items() if code in output), "Watch the phone's screen"
-        )
+        cures = (cure for code, cure in INSTALL_CURES.items() if code in output)
+        cure = next(cures, f"Look at the phone's screen; {AUTO_BLOCKER_CURE}")
         raise PhoneError(
             "install refused", f"cannot install the recorder: {output}. {cure}; or install {APK} by hand"
         )
 
 
+def _install(link: Link, timeouts: Timeouts) -> str:
+    try:
+        # With -g it would fail wherever granting is blocked.
+        return link.shell(f"pm install -r {STAGED_APK}", Deadline(timeouts.setup_s))
+    except TimeoutError as error:
+        raise PhoneError(
+            "install waiting",
+            "the recorder's installation did not finish. Look at the phone: Play Protect or the maker's "
+            "security app may be asking whether to install it",
+        ) from error
+
+
 def launch(link: Link, timeouts: Timeouts) -> Stream:
-    deadline = Deadline(timeouts.reply_s)
-    link.shell(f"pm grant {PACKAGE} android.permission.RECORD_AUDIO", deadline)  # If refused, the app asks.
+    """Start the app in front, and return the stream to it."""
+    deadline = Deadline(timeouts.setup_s)
+    # A phone may refuse any of these. The app then asks on the screen, or says that it is hidden.
+    link.shell(f"pm grant {PACKAGE} android.permission.RECORD_AUDIO", deadline)
+    link.shell("input keyevent KEYCODE_WAKEUP", deadline)
+    link.shell("wm dismiss-keyguard", deadline)  # It does not get past a PIN.
     name = f"micbench-{secrets.token_hex(8)}"  # No other app can have taken it first.
-    output = link.shell(f"am start -S -W -n {PACKAGE}/.Main --es socket {name}", deadline)
+    # Without -W, which can hang: the socket shows when the app is up.
+    output = link.shell(f"am start -S -n {PACKAGE}/.Main --es socket {name}", deadline)
     if "Error" not in output:
         for _ in deadline.attempts():
             with contextlib.suppress(ServiceRefusedError):

@@ -7,6 +7,7 @@ from pathlib import Path
 from micbench_devices.adb.direct import DirectLink, Wire
 from micbench_devices.adb.key import default_key_path
 from micbench_devices.adb.link import Link
+from micbench_devices.adb.server import ServerLink
 from micbench_devices.adb.tcp import TcpWire
 from micbench_devices.adb.usb import UsbWire
 from micbench_devices.android import app
@@ -24,7 +25,11 @@ def parse_properties(text: str) -> dict[str, str]:
 
 
 class AndroidPhone(StreamingRecorder):
-    """`address` is "usb:SERIAL" or "HOST:PORT"; with `server` ("HOST:PORT"), a serial it knows."""
+    """An Android phone that records through the micbench app.
+
+    `address` is "usb:SERIAL" or "HOST:PORT". With `server`, an adb server's "HOST:PORT", it is a serial that
+    the server knows. `source` is one of `SOURCES`.
+    """
 
     closed_by_phone = (
         "app closed",
@@ -69,17 +74,13 @@ class AndroidPhone(StreamingRecorder):
         state = self._session.status_once_ready(Deadline(self.timeouts.person_s)).get("state", "")
         if state == "ready":
             return info
-        raise PhoneError("no permission", app.GRANT_CURE) if state == "no_permission" else problem(state)
+        if state == "no_permission":
+            raise PhoneError("no permission", app.GRANT_CURE)
+        raise PhoneError("screen locked", app.LOCK_CURE) if state == "hidden" else problem(state)
 
     def _open_link(self) -> Link:
         serial = self.address.removeprefix("usb:")
         if self._server:
-            try:
-                from micbench_devices.adb.server import ServerLink
-            except ImportError as error:
-                raise PhoneError(
-                    "no adbutils", "an adb server needs the adb-server extra: pip install adbutils"
-                ) from error
             return ServerLink(self._server, serial)
         reply_s = self.timeouts.reply_s
         wire: Wire = UsbWire(serial, reply_s) if self.address.startswith("usb:") else TcpWire(serial, reply_s)

@@ -23,7 +23,8 @@ from micbench_devices.protocol import MAX_PAYLOAD_BYTES
 from micbench_devices.recorder import PhoneError
 
 PAGE = resources.files(__package__) / "page"
-ASSETS = {"page.js": "text/javascript", "capture.js": "text/javascript", "page.css": "text/css"}
+SCRIPTS = ("page.js", "link.js", "microphone.js", "capture.js")
+ASSETS = {"page.css": "text/css", **dict.fromkeys(SCRIPTS, "text/javascript")}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; connect-src 'self' wss:; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
@@ -42,9 +43,8 @@ class BrowserHub:
         self.port = port
         self._cert_dir = Path(cert_dir).expanduser()
         self._timeouts = timeouts
-        self._phones: dict[
-            bytes, BrowserPhone
-        ] = {}  # By a digest of the secret, so look-up time tells nothing.
+        # By a digest of the secret, so that the time of a look-up tells nothing.
+        self._phones: dict[bytes, BrowserPhone] = {}
         self._thread: threading.Thread | None = None
 
     def __enter__(self) -> Self:

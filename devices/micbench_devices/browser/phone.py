@@ -14,8 +14,8 @@ from micbench_devices.recorder import PhoneError, PhoneInfo
 from micbench_devices.stream import Stream
 from micbench_devices.streaming import StreamingRecorder
 
-# A page connects again by itself unless it is told this. A close code would do, but does not always arrive.
-DISMISSAL = "dismissed"
+# A page connects again by itself unless it is told one of these. A close code does not always arrive.
+FINISHED, REPLACED = "finished", "replaced"
 
 
 def qr_text(url: str) -> str:
@@ -26,14 +26,20 @@ def qr_text(url: str) -> str:
 
 
 class PageStream(Stream):
+    """The stream to one open page. Either end may send a last word, as text, that says why it leaves."""
+
     def __init__(self, socket: web.WebSocketResponse) -> None:
         super().__init__()
         self._socket = socket
         self._loop = asyncio.get_running_loop()
         self.closed_by_host = False
+        self.why_page_left: str | None = None
 
     async def receive(self) -> None:
         async for message in self._socket:
+            if message.type == WSMsgType.TEXT:
+                self.why_page_left = message.data
+                self.end(problem(message.data))
             if message.type != WSMsgType.BINARY:
                 break
             self.feed(message.data)
@@ -45,22 +51,22 @@ class PageStream(Stream):
                     deadline.left_s
                 )
 
-    def close(self, *, for_good: bool = False) -> None:
+    def close(self, last_word: str | None = None) -> None:
         if not (self._ending or self.closed_by_host):
             self.closed_by_host = True
-            asyncio.run_coroutine_threadsafe(self._hang_up(for_good), self._loop)
+            asyncio.run_coroutine_threadsafe(self._hang_up(last_word), self._loop)
 
-    async def _hang_up(self, for_good: bool) -> None:
-        if for_good:
+    async def _hang_up(self, last_word: str | None) -> None:
+        if last_word:
             with contextlib.suppress(ConnectionError):
-                await self._socket.send_str(DISMISSAL)
+                await self._socket.send_str(last_word)
         await self._socket.close()
 
 
 class BrowserPhone(StreamingRecorder):
     """Made by `BrowserHub.recorder`. Whoever has `url` can stand in for this phone."""
 
-    closed_by_phone = ("app closed", "the page was closed or lost its connection. Open its link again")
+    closed_by_phone = ("app closed", "the page was closed or reloaded, or lost its connection. Open its link again")
     link_cure = "Keep the page in front, and the phone on the bench's network"
 
     def __init__(self, name: str, url: str, timeouts: Timeouts | None) -> None:
@@ -72,7 +78,7 @@ class BrowserPhone(StreamingRecorder):
 
     async def serve(self, socket: web.WebSocketResponse) -> None:
         """Runs in the hub's thread for as long as a page is connected. The newest page wins."""
-        self._dismiss_page()
+        self._dismiss_page(REPLACED)
         stream = self._newest = PageStream(socket)
         self.has_page = True
         self._arrivals.put(stream)
@@ -84,13 +90,13 @@ class BrowserPhone(StreamingRecorder):
             stream.end(EOFError())
 
     def close(self) -> None:
-        self._dismiss_page()
+        self._dismiss_page(FINISHED)
         super().close()
 
-    def _dismiss_page(self) -> None:
+    def _dismiss_page(self, last_word: str) -> None:
         self.has_page = False
         if self._newest:
-            self._newest.close(for_good=True)
+            self._newest.close(last_word)
 
     def _set_up(self) -> PhoneInfo:
         deadline = Deadline(self.timeouts.person_s)
@@ -99,15 +105,25 @@ class BrowserPhone(StreamingRecorder):
                 stream = self._arrivals.get(timeout=deadline.left_s)
             except queue.Empty:
                 self.has_page = False
-                raise PhoneError(
-                    "page not open",
-                    "no page connected. Open this phone's link, tap Allow recording, and allow the "
-                    "microphone. If the page cannot reach the bench, trust the certificate as it describes",
-                ) from None
+                raise self._why_no_page() from None
             self._session = Session(stream, self.timeouts.reply_s)
-            with contextlib.suppress(EOFError):  # A page that has since gone: wait for another.
+            try:
                 status = self._session.status_once_ready(deadline)
-                if status.get("state") != "ready":
-                    raise problem(status.get("state", ""))
-                brand, model, user_agent = (status.get(key, "") for key in ("brand", "model", "user_agent"))
-                return PhoneInfo(brand, model, "browser", user_agent)
+            except (EOFError, PhoneError) as error:
+                if isinstance(error, EOFError) or stream.why_page_left:
+                    continue  # That page has gone: wait for another.
+                raise
+            if status.get("state") != "ready":
+                raise problem(status.get("state", ""))
+            brand, model, user_agent = (status.get(key, "") for key in ("brand", "model", "user_agent"))
+            return PhoneInfo(brand, model, "browser", user_agent)
+
+    def _why_no_page(self) -> PhoneError:
+        if self._newest and self._newest.why_page_left:
+            return problem(self._newest.why_page_left)
+        return PhoneError(
+            "page not open",
+            "no page connected. Open this phone's link, tap Allow recording, and allow the microphone. If the "
+            "link does not load, let micbench through this computer's firewall. If the page cannot reach "
+            "the bench, trust the certificate as it describes",
+        )

@@ -13,8 +13,17 @@ from micbench.sim.emulators.server import LoopbackServer
 from micbench.sim.ports import Clock, Handset
 
 SOURCES = {"mic", "camcorder", "voice_recognition", "voice_communication", "unprocessed"}
-# Each gets its chance when a host connects or sets the app up; "offline" also when a take begins.
-SETUP_FAULTS = ("offline", "unauthorised", "wireless_debugging", "install_blocked", "grant_blocked")
+# Each gets its chance when a host connects or sets the app up; "offline" also at the microphone.
+SETUP_FAULTS = (
+    "offline",
+    "unauthorised",
+    "wireless_debugging",
+    "install_blocked",
+    "install_prompt",
+    "grant_blocked",
+    "screen_locked",
+    "pin_locked",
+)
 
 
 class AndroidEmulator:
@@ -27,6 +36,7 @@ class AndroidEmulator:
         self.shell = AndroidShell(handset, self.faults)
         self.trusted_keys: set[PublicKey] = set()
         self.sources = set(SOURCES)
+        self.effects = {"noise_suppressor": "off", "automatic_gain_control": "absent"}
         self._max_payload = max_payload
         self._app: RecorderApp | None = None
         self._app_channel: Channel | None = None
@@ -39,16 +49,24 @@ class AndroidEmulator:
         """Whether the screen shows RECORDING."""
         return self._app is not None and self._app.recording
 
+    @property
+    def microphone_is_open(self) -> bool:
+        """Whether the screen shows RECORDING or MIC IS ON."""
+        return self._app is not None and self._app.microphone_is_open
+
     def close(self) -> None:
         self._server.close()
 
     def status(self) -> dict[str, str]:
-        return {"state": "ready" if self.shell.may_record else "no_permission"}
+        if not self.shell.may_record:
+            return {"state": "no_permission"}
+        return {"state": "hidden" if self.shell.app_is_behind_lock_screen else "ready"}
 
     def settings(self, source: str) -> dict[str, str] | None:
         if self.faults.strikes("offline"):
             raise ConnectionError("offline")
-        return {"encoding": "s16le", "input": "built_in"} if source in self.sources else None
+        encoding = "f32le" if source == "unprocessed" else "s16le"
+        return {"encoding": encoding, "input": "built_in", **self.effects} if source in self.sources else None
 
     def break_off(self, fault: str) -> None:
         if fault == "app_closed":
@@ -86,8 +104,9 @@ class AndroidEmulator:
         output = self.shell.run(command)
         if self.shell.app_socket != socket_before:
             self._quit_app()
-        channel.send(output.encode())
-        channel.finish()
+        if output is not None:
+            channel.send(output.encode())
+            channel.finish()
 
     def _start_app(self, channel: Channel) -> RecorderApp:
         self._app_channel = channel

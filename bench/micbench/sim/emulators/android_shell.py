@@ -28,13 +28,16 @@ class AndroidShell:
         self.installs = 0
         self.may_record = False
         self.app_socket: str | None = None  # Set while the app runs.
+        self.app_is_behind_lock_screen = False
+        self._screen = "off"  # Then "on", with the lock screen, and then "unlocked".
         self._polls_until_booted = 0
 
     def reboot(self) -> None:
         self.app_socket = None
         self._polls_until_booted = BOOT_POLLS
 
-    def run(self, command: str) -> str:
+    def run(self, command: str) -> str | None:
+        """What the command prints. None if it waits for a tap that never comes."""
         try:
             words = shlex.split(command)
         except ValueError:
@@ -47,6 +50,14 @@ class AndroidShell:
             case ["rm", "-f", path]:
                 self.files.pop(path, None)
                 return ""
+            case ["input", "keyevent", "KEYCODE_WAKEUP"]:
+                self._screen = "on" if self._screen == "off" else self._screen
+                return ""
+            case ["wm", "dismiss-keyguard"]:
+                self._screen = "unlocked" if self._screen == "on" else self._screen
+                return ""
+            case ["pm", "install", *_] if self._faults.strikes("install_prompt"):
+                return None
             case ["pm" | "am", *_] if self._polls_until_booted:
                 return "cmd: Can't find service: package\n"
             case ["pm", *arguments]:
@@ -100,13 +111,17 @@ class AndroidShell:
 
     def _activity_manager(self, arguments: list[str]) -> str:
         match arguments:
-            case ["start", "-S", "-W", "-n", activity, "--es", "socket", name]:
+            case ["start", "-S", "-n", activity, "--es", "socket", name]:
                 if INSTALLED_APK not in self.files or activity != f"{PACKAGE}/.Main":
                     return f"Error type 3\nError: Activity class {{{activity}}} does not exist.\n"
                 self.app_socket = name
-                return f"Starting: Intent {{ cmp={activity} (has extras) }}\nStatus: ok\nComplete\n"
+                # Xiaomi's MIUI shows no app over its lock screen, and no command gets past a PIN.
+                self.app_is_behind_lock_screen = self._faults.strikes("pin_locked") or (
+                    self._faults.strikes("screen_locked") and self._screen != "unlocked"
+                )
+                return f"Stopping: {PACKAGE}\nStarting: Intent {{ cmp={activity} (has extras) }}\n"
             case ["force-stop", package]:
                 if package == PACKAGE:
-                    self.app_socket = None
+                    self.app_socket, self._screen = None, "off"  # Nothing keeps it awake any more.
                 return ""
         return f"Error: cannot {' '.join(arguments)}\n"

@@ -12,14 +12,14 @@ from micbench.sim.emulators.android_app import TAKE_FAULTS, RecorderApp
 from micbench.sim.emulators.faults import Faults
 from micbench.sim.ports import Clock, Handset
 
-DISMISSAL = "dismissed"
+DISMISSALS = ("finished", "replaced")
 TIMEOUT_S = 30.0
 
 
 class BrowserEmulator:
     """`app_closed` closes the tab until the next `open`. After `unplugged` the page finds its way back."""
 
-    take_faults: tuple[str, ...] = TAKE_FAULTS
+    take_faults: tuple[str, ...] = (*TAKE_FAULTS, "inserted_zeros")  # As Safari does when it runs dry.
 
     def __init__(self, clock: Clock, handset: Handset) -> None:
         self.clock = clock
@@ -98,6 +98,6 @@ class BrowserEmulator:
             async for message in link:
                 if message.type == aiohttp.WSMsgType.BINARY:
                     app.receive(message.data)
-                elif message.data == DISMISSAL:
+                elif message.data in DISMISSALS:
                     self._tab_is_open = False
         transmitter.cancel()

@@ -1,187 +1,168 @@
-// The browser recorder. It speaks the protocol in docs/phones.md, a record to a WebSocket message.
-const HEADER_BYTES = 5;
-const DISMISSAL = "dismissed";
-const RETRY_MS = 500, MAX_RETRIES = 20;
-const MAX_SECONDS = 20 * 60;
+// The browser recorder. What it shows is worked out in one place, from the microphone's real state.
+import {Link} from "./link.js";
+import {Microphone, appleModel} from "./microphone.js";
+
+const MAX_TAKE_S = 20 * 60;
 const MAX_UNSENT_BYTES = 16 * 2 ** 20;
 const LEVEL_RANGE_DB = 80;
+const DOUBLE_TAP_MS = 1000;
+const WHY_OFF = {
+  new: "Once you allow it, the bench can record through this phone for as long as this page is in front.",
+  reloaded: "The page was reloaded, which switched the microphone off. Allow recording to join the run again.",
+  stopped: "Stopped on this phone.",
+  no_permission: "The microphone is not allowed. Allow it in the browser's settings for this site, then tap below.",
+  microphone_failed: "The microphone did not open. Close other apps that use it, then tap below.",
+  finished: "The bench has finished with this page. Each new run shows a new code to scan.",
+  replaced: "This link was opened in another tab or on another phone, which has taken over.",
+  unreachable: "Cannot reach the bench. Its run may be over. If it is still going, trust the certificate as described below.",
+  lost: "The bench has been out of reach for ten minutes. If its run is still going, check the Wi-Fi and tap below.",
+};
 
 const element = (id) => document.getElementById(id);
-let microphone = null; // {track, context, source, capture}, from the tap until Stop.
-let socket = null;
+let link = null; // From the tap until the page leaves the run.
+let microphone = null;
 let take = null; // {frames, ending}
 let screenLock = null;
+let whyOff = sessionStorage.getItem("in run") ? "reloaded" : "new";
+let tappedAtMs = -Infinity;
 
-function show(look, title, detail) {
-  document.body.className = look;
-  element("title").textContent = title;
-  element("detail").textContent = detail;
-  element("button").textContent = microphone ? "Stop" : "Allow recording";
+function view() {
+  if (!link) return ["off", "Not recording", WHY_OFF[whyOff]];
+  if (!microphone?.isOpen) {
+    if (!link.isOpen) return ["off", "Not recording", "Connecting to the bench…"];
+    if (!microphone || microphone.isStarting) return ["off", "Not recording", "Waiting for permission to use the microphone…"];
+    return ["off", "Not recording", "The system took the microphone away. The page asks for it again at the next take."];
+  }
+  if (take) {
+    const seconds = Math.floor(take.frames / microphone.rateHz);
+    return ["recording", "RECORDING", `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`];
+  }
+  if (!microphone.isRunning && !microphone.isStarting) {
+    return ["open", "Interrupted", "The microphone is open, but a call or another app holds its sound. It comes back by itself."];
+  }
+  return ["open", "Mic is on", link.isOpen ? "The bench may start recording at any time." : "Connecting to the bench…"];
 }
 
-const showWaiting = (detail = "The bench may start recording at any time.") => show("open", "Mic is on", detail);
-
-function showRecording(seconds) {
-  show("recording", "RECORDING", `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`);
+function draw() {
+  const [look, title, detail] = view();
+  document.body.className = look;
+  document.title = `${title} · micbench`;
+  element("title").textContent = title;
+  element("detail").textContent = detail;
+  element("button").textContent = link ? "Stop" : "Allow recording";
+  if (!microphone?.isRunning) element("level").value = 0;
 }
 
 function obstacle() {
   if (document.hidden) return "hidden";
-  const {track, context} = microphone;
-  return track.muted || track.readyState !== "live" || context.state !== "running" ? "microphone_taken" : null;
+  if (!microphone || (microphone.isStarting && !microphone.isOpen)) return "no_permission";
+  return microphone.isRunning ? null : "microphone_taken";
 }
 
-function send(kind, ...parts) {
-  const size = parts.reduce((total, part) => total + part.byteLength, 0);
-  const record = new Uint8Array(HEADER_BYTES + size);
-  record[0] = kind.charCodeAt(0);
-  new DataView(record.buffer).setUint32(1, size, true);
-  let offset = HEADER_BYTES;
-  for (const part of parts) {
-    record.set(new Uint8Array(part.buffer), offset);
-    offset += part.byteLength;
-  }
-  if (socket?.readyState === WebSocket.OPEN) socket.send(record);
-}
-
-function sendText(kind, fields) {
-  send(kind, new TextEncoder().encode(Object.entries(fields).map(([key, value]) => `${key}=${value}\n`).join("")));
-}
-
-function identity() {
-  const agent = navigator.userAgent;
-  const isIpad = agent.includes("Macintosh") && navigator.maxTouchPoints > 1; // An iPad passes for a Mac.
-  const apple = isIpad ? "iPad" : agent.match(/iPhone|iPad/)?.[0];
-  return {brand: apple ? "Apple" : "", model: apple ?? "", user_agent: agent};
-}
-
-function beginTake() {
+function onChange() {
+  if (link && !link.isOpen) take = null;
+  if (link?.isOpen && !microphone) openMicrophone(); // Only now: a page that cannot reach the bench stays off.
   const reason = obstacle();
-  if (reason) return sendText("E", {reason, frames: 0});
-  const real = microphone.track.getSettings();
-  const state = (value) => (value === undefined ? "unknown" : value ? "on" : "off");
-  take = {frames: 0, ending: false};
-  showRecording(0);
-  sendText("B", {
-    source: "browser",
-    encoding: "f32le",
-    rate_hz: microphone.context.sampleRate,
-    input: microphone.track.label,
-    input_rate_hz: real.sampleRate ?? "unknown",
-    input_channels: real.channelCount ?? "unknown",
-    echo_canceller: state(real.echoCancellation),
-    noise_suppressor: state(real.noiseSuppression),
-    automatic_gain_control: state(real.autoGainControl),
-  });
+  if (reason) endTake(reason);
+  draw();
 }
 
 function endTake(reason) {
-  if (!take) return;
-  sendText("E", {reason, frames: take.frames});
+  if (take) link.sendText("E", {reason, frames: take.frames});
   take = null;
-  showWaiting();
 }
 
-function endTakeIfObstructed() {
-  const reason = take && obstacle();
-  if (reason) endTake(reason);
-}
-
-function onBlock({data: block}) {
+function onBlock(block) {
   const peak = block.reduce((most, sample) => Math.max(most, Math.abs(sample)), 1e-9);
   element("level").value = LEVEL_RANGE_DB + 20 * Math.log10(peak);
   if (!take) return;
-  send("A", Uint32Array.of(take.frames), block);
+  link.send("A", Uint32Array.of(take.frames), block);
   take.frames += block.length;
-  const seconds = take.frames / microphone.context.sampleRate;
-  showRecording(seconds);
-  if (socket.bufferedAmount > MAX_UNSENT_BYTES) endTake("overflow");
-  else if (seconds >= MAX_SECONDS) endTake("too_long");
+  if (link.unsentBytes > MAX_UNSENT_BYTES) endTake("overflow");
+  else if (take.frames / microphone.rateHz >= MAX_TAKE_S) endTake("too_long");
   else if (take.ending) endTake("asked");
+  draw();
 }
 
-function onRequest({data}) {
-  if (data === DISMISSAL) {
-    take = null;
-    return stop("The bench has finished with this page.");
+function onRequest(request) {
+  if (request === "E") {
+    if (take) take.ending = true; // The block being filled still belongs to the take.
+    return;
   }
-  const request = String.fromCharCode(new Uint8Array(data)[0]);
-  if (request === "S") sendText("S", {protocol: 1, state: obstacle() ?? "ready", ...identity()});
-  else if (request === "B") beginTake();
-  else if (request === "E" && take) take.ending = true; // The block being filled still belongs to the take.
+  if (!document.hidden && microphone && !microphone.isOpen && !microphone.isStarting) openMicrophone();
+  microphone?.resume();
+  const reason = obstacle(), model = appleModel();
+  if (request === "S") {
+    link.sendText("S", {protocol: 2, state: reason ?? "ready", brand: model && "Apple", model, user_agent: navigator.userAgent});
+  } else if (reason) {
+    link.sendText("E", {reason, frames: 0});
+  } else if (request === "M") {
+    link.sendText("M", microphone.times());
+  } else if (request === "B") {
+    take = {frames: 0, ending: false};
+    draw();
+    link.sendText("B", {source: "browser", ...microphone.settings()});
+  }
 }
 
-function connect(retries = 0) {
-  const link = new WebSocket(`wss://${location.host}${location.pathname}stream`);
-  socket = link;
-  link.binaryType = "arraybuffer";
-  link.onmessage = onRequest;
-  link.onopen = () => {
-    retries = 0;
-    showWaiting();
-  };
-  link.onclose = () => {
-    if (link !== socket) return;
-    take = null;
-    if (retries >= MAX_RETRIES) {
-      element("trust").open = true;
-      return stop("Cannot reach the bench. Is the run still going, and the certificate trusted?");
-    }
-    showWaiting("Connecting to the bench…");
-    setTimeout(() => link === socket && connect(retries + 1), retries ? RETRY_MS : 0);
-  };
-}
-
-async function keepScreenOn() {
-  screenLock = await navigator.wakeLock?.request("screen").catch(() => null);
-  element("screen").hidden = Boolean(screenLock);
+function onNewInput() {
+  endTake("headset");
+  openMicrophone();
 }
 
 async function openMicrophone() {
-  const audio = {echoCancellation: false, noiseSuppression: false, autoGainControl: false};
-  const stream = await navigator.mediaDevices.getUserMedia({audio});
-  const [track] = stream.getAudioTracks();
-  microphone = {track};
-  showWaiting("Connecting to the bench…");
-  // At the microphone's own rate nothing is resampled.
-  const context = new AudioContext({sampleRate: track.getSettings().sampleRate, latencyHint: "playback"});
-  microphone.context = context;
-  await context.audioWorklet.addModule("capture.js");
-  microphone.capture = new AudioWorkletNode(context, "capture");
-  microphone.capture.port.onmessage = onBlock;
-  microphone.source = context.createMediaStreamSource(stream);
-  microphone.source.connect(microphone.capture).connect(context.destination); // Its output is silence.
-  track.onmute = track.onended = context.onstatechange = endTakeIfObstructed;
-  await context.resume();
-}
-
-async function start() {
-  element("button").disabled = true;
+  microphone?.close();
+  const opening = (microphone = new Microphone({onBlock, onChange, onNewInput}));
+  draw();
   try {
-    await Promise.all([keepScreenOn(), openMicrophone()]);
-    connect();
+    await opening.open();
   } catch (error) {
-    stop(`Cannot use the microphone (${error.message}). Allow it in the browser's settings for this site.`);
+    if (opening !== microphone) return;
+    const reason = error.name === "NotAllowedError" ? "no_permission" : "microphone_failed";
+    leave(reason, reason);
   }
-  element("button").disabled = false;
 }
 
-function stop(detail) {
-  endTake("stopped");
-  socket?.close();
-  microphone?.track.stop();
-  microphone?.context?.close();
+async function keepScreenOn() {
+  const lock = await navigator.wakeLock?.request("screen").catch(() => null);
+  if (!link) return lock?.release();
+  screenLock = lock;
+  element("screen").hidden = Boolean(lock);
+}
+
+function join() {
+  link = new Link({onRequest, onChange, onEnd: leave});
+  sessionStorage.setItem("in run", "yes");
+  keepScreenOn(); // Safari grants this only during a tap.
+  draw();
+}
+
+function leave(why, reasonForBench) {
+  microphone?.close();
+  link.close(reasonForBench);
   screenLock?.release();
-  microphone = socket = screenLock = null;
-  show("off", "Not recording", detail);
+  link = microphone = take = screenLock = null;
+  sessionStorage.removeItem("in run");
+  whyOff = why;
+  element("screen").hidden = true;
+  if (why === "unreachable") element("trust").open = true;
+  draw();
 }
 
-element("button").onclick = () => (microphone ? stop("Stopped on this phone.") : start());
+// The second half of a double tap does nothing, except that Stop always works once the microphone is open.
+element("button").onclick = () => {
+  if (performance.now() - tappedAtMs < DOUBLE_TAP_MS && !microphone?.isOpen) return;
+  tappedAtMs = performance.now();
+  if (link) leave("stopped", "stopped");
+  else join();
+};
 
 document.onvisibilitychange = () => {
-  endTakeIfObstructed();
-  if (microphone && !document.hidden) {
+  if (link && !document.hidden) {
     keepScreenOn(); // Leaving the page gave the lock up.
-    microphone.context?.resume();
+    microphone?.resume();
   }
+  onChange();
 };
+
+draw();

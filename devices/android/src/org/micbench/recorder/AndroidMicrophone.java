@@ -15,22 +15,27 @@ import java.util.List;
 import org.micbench.recorder.core.Microphone;
 import org.micbench.recorder.core.Problem;
 
-/** Captures with AudioRecord: AAudio's low-latency path gives silence on some phones. */
+/** The phone's own microphones, through AudioRecord: AAudio's low-latency path gives silence on some phones. */
 final class AndroidMicrophone implements Microphone {
     private static final int[] RATES_HZ = {48000, 44100};
-    private static final int BUFFER_SECONDS = 2;
+    private static final int BUFFER_SECONDS = 2, BYTES_PER_SAMPLE = 4;
+    private static final int MAX_CHANNELS = 4;
     // The build's android.jar is API 23, so what came later goes by number or by reflection.
     private static final int UNPROCESSED = 9;
     private static final String HAS_UNPROCESSED = "android.media.property.SUPPORT_AUDIO_SOURCE_UNPROCESSED";
-    private static final int ANDROID_10 = 29;
+    private static final int ANDROID_9 = 28, ANDROID_10 = 29;
 
     private final AudioRecord record;
+    private final List<AudioDeviceInfo> builtIn = new ArrayList<>();
     private final List<AudioEffect> effects = new ArrayList<>();
     private final StringBuilder settings = new StringBuilder();
 
     AndroidMicrophone(String source, AudioManager audio) throws Problem {
         int id = sourceId(source, audio);
-        record = openRecord(id);
+        for (AudioDeviceInfo device : audio.getDevices(AudioManager.GET_DEVICES_INPUTS)) {
+            if (isBuiltIn(device)) builtIn.add(device);
+        }
+        record = openRecord(id, mostChannels());
         // The other sources stand for what an ordinary app hears, so their processing stays as it is.
         boolean measuring = id == AudioSource.VOICE_RECOGNITION || id == UNPROCESSED;
         int session = record.getAudioSessionId();
@@ -42,10 +47,11 @@ final class AndroidMicrophone implements Microphone {
             close();
             throw new Problem("microphone_taken");
         }
-        AudioDeviceInfo device = record.getRoutedDevice();
-        if (device != null) {
-            boolean builtIn = device.getType() == AudioDeviceInfo.TYPE_BUILTIN_MIC;
-            settings.append("input=").append(builtIn ? "built_in" : "type_" + device.getType()).append('\n');
+        try {
+            leaveHeadset();
+        } catch (Problem problem) {
+            close();
+            throw problem;
         }
     }
 
@@ -55,15 +61,22 @@ final class AndroidMicrophone implements Microphone {
     }
 
     @Override
-    public String settings() {
-        return settings.toString();
+    public int channels() {
+        return record.getChannelCount();
     }
 
     @Override
-    public int read(short[] frames) throws Problem {
-        int count = record.read(frames, 0, frames.length);
+    public String settings() {
+        AudioDeviceInfo device = record.getRoutedDevice();
+        return settings + (isBuiltIn(device) ? "input=built_in\n" : "") + capsules();
+    }
+
+    @Override
+    public int read(float[] samples) throws Problem {
+        int count = record.read(samples, 0, samples.length, AudioRecord.READ_BLOCKING);
         if (count < 0) throw new Problem("microphone_failed");
-        if (isSilent(frames, count) && isSilencedBySystem()) throw new Problem("microphone_taken");
+        if (isOnHeadset()) throw new Problem("headset");
+        if (isSilent(samples, count) && isSilencedBySystem()) throw new Problem("microphone_taken");
         return count;
     }
 
@@ -83,14 +96,65 @@ final class AndroidMicrophone implements Microphone {
         throw new Problem("unsupported_source");
     }
 
-    private static AudioRecord openRecord(int source) throws Problem {
+    private int mostChannels() {
+        int most = 2; // A device that lists no counts takes any.
+        for (AudioDeviceInfo device : builtIn) {
+            for (int count : device.getChannelCounts()) most = Math.max(most, count);
+        }
+        return Math.min(most, MAX_CHANNELS);
+    }
+
+    /** Channels that have no microphone come as zeros or as copies, which the host drops. */
+    private static AudioRecord openRecord(int source, int mostChannels) throws Problem {
         for (int rateHz : RATES_HZ) {
-            AudioRecord record = new AudioRecord(source, rateHz, AudioFormat.CHANNEL_IN_MONO,
-                    AudioFormat.ENCODING_PCM_16BIT, 2 * rateHz * BUFFER_SECONDS);
-            if (record.getState() == AudioRecord.STATE_INITIALIZED) return record;
-            record.release();
+            for (int channels = mostChannels; channels > 0; channels--) {
+                AudioFormat.Builder format = new AudioFormat.Builder()
+                        .setSampleRate(rateHz).setEncoding(AudioFormat.ENCODING_PCM_FLOAT);
+                if (channels > 2) format.setChannelIndexMask((1 << channels) - 1);
+                else format.setChannelMask(channels == 2 ? AudioFormat.CHANNEL_IN_STEREO : AudioFormat.CHANNEL_IN_MONO);
+                try {
+                    return new AudioRecord.Builder().setAudioSource(source).setAudioFormat(format.build())
+                            .setBufferSizeInBytes(BYTES_PER_SAMPLE * channels * rateHz * BUFFER_SECONDS).build();
+                } catch (UnsupportedOperationException refused) {
+                    continue; // With fewer channels, and then at the other rate.
+                }
+            }
         }
         throw new Problem("microphone_failed");
+    }
+
+    private static boolean isBuiltIn(AudioDeviceInfo device) {
+        return device != null && device.getType() == AudioDeviceInfo.TYPE_BUILTIN_MIC;
+    }
+
+    private boolean isOnHeadset() {
+        AudioDeviceInfo device = record.getRoutedDevice();
+        return device != null && !isBuiltIn(device);
+    }
+
+    /** Android prefers a headset. With none, the choice among the phone's microphones is left to the source. */
+    private void leaveHeadset() throws Problem {
+        if (!isOnHeadset()) return;
+        record.stop();
+        if (builtIn.isEmpty() || !record.setPreferredDevice(builtIn.get(0))) throw new Problem("headset");
+        record.startRecording();
+        if (isOnHeadset()) throw new Problem("headset");
+    }
+
+    /** Where the microphones in use are, such as "bottom" and "back". */
+    private String capsules() {
+        if (Build.VERSION.SDK_INT < ANDROID_9) return "";
+        try {
+            StringBuilder line = new StringBuilder("capsules=");
+            String separator = "";
+            for (Object capsule : (List<?>) call(record, "getActiveMicrophones")) {
+                line.append(separator).append(call(capsule, "getAddress"));
+                separator = ",";
+            }
+            return line.append('\n').toString();
+        } catch (ReflectiveOperationException unavailable) {
+            return "";
+        }
     }
 
     private void note(String name, AudioEffect effect, boolean switchOff) {
@@ -103,8 +167,8 @@ final class AndroidMicrophone implements Microphone {
         settings.append(name).append('=').append(state).append('\n');
     }
 
-    private static boolean isSilent(short[] frames, int count) {
-        for (int i = 0; i < count; i++) if (frames[i] != 0) return false;
+    private static boolean isSilent(float[] samples, int count) {
+        for (int i = 0; i < count; i++) if (samples[i] != 0) return false;
         return true;
     }
 
@@ -112,10 +176,14 @@ final class AndroidMicrophone implements Microphone {
     private boolean isSilencedBySystem() {
         if (Build.VERSION.SDK_INT < ANDROID_10) return false;
         try {
-            Object active = AudioRecord.class.getMethod("getActiveRecordingConfiguration").invoke(record);
-            return active != null && (Boolean) active.getClass().getMethod("isClientSilenced").invoke(active);
+            Object active = call(record, "getActiveRecordingConfiguration");
+            return active != null && (Boolean) call(active, "isClientSilenced");
         } catch (ReflectiveOperationException unavailable) {
             return false; // The host still finds the zeros.
         }
+    }
+
+    private static Object call(Object target, String method) throws ReflectiveOperationException {
+        return target.getClass().getMethod(method).invoke(target);
     }
 }

@@ -9,9 +9,9 @@ import android.widget.ProgressBar;
 import android.widget.TextView;
 import java.util.Locale;
 
-/** The whole screen: red with RECORDING while the microphone is open. */
+/** The whole screen: red during a take, amber while the microphone is open between takes, and else grey. */
 final class Banner extends LinearLayout {
-    private static final int RED = 0xFFB3001B, GREY = 0xFF1C1F24;
+    private static final int RED = 0xFFB3001B, AMBER = 0xFF7A4A00, GREY = 0xFF1C1F24;
     private static final int LEVEL_RANGE_DB = 80;
 
     private final TextView title, detail;
@@ -34,21 +34,24 @@ final class Banner extends LinearLayout {
         addView(button, LayoutParams.MATCH_PARENT, 3 * margin);
     }
 
-    void showRecording(long seconds, int peak) {
-        show(RED, "RECORDING", String.format(Locale.ROOT, "%d:%02d", seconds / 60, seconds % 60), "Stop");
-        level.setProgress(LEVEL_RANGE_DB + (int) (20 * Math.log10(Math.max(peak, 1) / 32768.0)));
+    void showRecording(long seconds, float peak) {
+        show(RED, "RECORDING", String.format(Locale.ROOT, "%d:%02d", seconds / 60, seconds % 60), "Stop", peak);
+    }
+
+    void showMicrophoneOn(float peak) {
+        show(AMBER, "Mic is on", "The bench may start recording at any time", "Stop", peak);
     }
 
     void showIdle(String why, boolean stopped) {
-        show(GREY, "Not recording", why, stopped ? "Allow recording" : "Stop");
-        level.setProgress(0);
+        show(GREY, "Not recording", why, stopped ? "Allow recording" : "Stop", 0);
     }
 
-    private void show(int colour, String titleText, String detailText, String buttonText) {
+    private void show(int colour, String titleText, String detailText, String buttonText, float peak) {
         setBackgroundColor(colour);
         title.setText(titleText);
         detail.setText(detailText);
         button.setText(buttonText);
+        level.setProgress((int) Math.max(LEVEL_RANGE_DB + 20 * Math.log10(peak), 0));
     }
 
     private TextView addText(int sizeSp) {

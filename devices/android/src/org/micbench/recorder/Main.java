@@ -6,6 +6,7 @@ import android.content.pm.PackageManager;
 import android.media.AudioManager;
 import android.net.LocalServerSocket;
 import android.net.LocalSocket;
+import android.net.LocalSocketAddress;
 import android.os.Bundle;
 import android.util.Log;
 import android.view.View;
@@ -21,9 +22,16 @@ public final class Main extends Activity implements Phone, View.OnClickListener 
     private static final String TAG = "micbench";
     private static final String STOPPED = "stopped";
     private static final int ROOT_UID = 0, SHELL_UID = 2000;
+    private static final int GOODBYE_MS = 1000;
+    private static final long DOUBLE_TAP_NANOS = 1_000_000_000;
 
     private Banner banner;
-    private volatile boolean inFront, permitted, stopped, connected;
+    private String socketName;
+    private Thread link;
+    private long tappedNanos = System.nanoTime() - DOUBLE_TAP_NANOS;
+    private boolean showsMicrophone; // Only the screen's thread uses it.
+    private volatile boolean inFront, permitted, stopped, destroyed;
+    private volatile LocalSocket host;
 
     @Override
     protected void onCreate(Bundle saved) {
@@ -34,15 +42,17 @@ public final class Main extends Activity implements Phone, View.OnClickListener 
         banner = new Banner(this, this);
         setContentView(banner);
         showIdle();
-        if (!hasPermission()) requestPermissions(new String[] {Manifest.permission.RECORD_AUDIO}, 0);
-        final String socketName = getIntent().getStringExtra("socket");
+        permitted = hasPermission();
+        if (!permitted) requestPermissions(new String[] {Manifest.permission.RECORD_AUDIO}, 0);
+        socketName = getIntent().getStringExtra("socket");
         if (socketName == null) return;
-        new Thread() {
+        link = new Thread() {
             @Override
             public void run() {
-                serve(socketName);
+                serve();
             }
-        }.start();
+        };
+        link.start();
     }
 
     @Override
@@ -58,12 +68,28 @@ public final class Main extends Activity implements Phone, View.OnClickListener 
         super.onPause();
     }
 
-    /** Stop is remembered, so that the bench cannot undo it by starting the app again. */
+    /** The process can outlive its activity, and a new activity needs the socket's name. */
+    @Override
+    protected void onDestroy() {
+        destroyed = true;
+        try {
+            if (host != null) host.shutdownInput();
+            else if (link != null) wakeListener();
+            if (link != null) link.join(GOODBYE_MS);
+        } catch (IOException | InterruptedException alreadyClosed) {
+            Log.i(TAG, "the link was closed already", alreadyClosed);
+        }
+        super.onDestroy();
+    }
+
+    /** Stop is remembered, so that the bench cannot undo it by starting the app again. Nor can a double tap. */
     @Override
     public void onClick(View button) {
+        if (stopped && System.nanoTime() - tappedNanos < DOUBLE_TAP_NANOS) return;
+        tappedNanos = System.nanoTime();
         stopped = !stopped;
         getPreferences(MODE_PRIVATE).edit().putBoolean(STOPPED, stopped).commit();
-        showIdle();
+        if (!showsMicrophone) showIdle(); // Otherwise the session does, once the microphone has closed.
     }
 
     @Override
@@ -84,7 +110,18 @@ public final class Main extends Activity implements Phone, View.OnClickListener 
     }
 
     @Override
-    public void showRecording(final long seconds, final int peak) {
+    public void showMicrophoneOn(final float peak) {
+        runOnUiThread(new Runnable() {
+            @Override
+            public void run() {
+                showsMicrophone = true;
+                banner.showMicrophoneOn(peak);
+            }
+        });
+    }
+
+    @Override
+    public void showRecording(final long seconds, final float peak) {
         runOnUiThread(new Runnable() {
             @Override
             public void run() {
@@ -98,7 +135,8 @@ public final class Main extends Activity implements Phone, View.OnClickListener 
         runOnUiThread(new Runnable() {
             @Override
             public void run() {
-                String link = connected ? "The bench is connected and may start at any time" : "No bench connected";
+                showsMicrophone = false;
+                String link = host != null ? "The bench is connected and may start at any time" : "No bench connected";
                 banner.showIdle(stopped ? "Stopped on this phone" : link, stopped);
             }
         });
@@ -108,29 +146,38 @@ public final class Main extends Activity implements Phone, View.OnClickListener 
         return checkSelfPermission(Manifest.permission.RECORD_AUDIO) == PackageManager.PERMISSION_GRANTED;
     }
 
-    private void serve(String socketName) {
-        try (LocalSocket host = acceptHost(socketName)) {
-            connected = true;
+    private void serve() {
+        try (LocalSocket accepted = acceptHost()) {
+            host = accepted;
+            if (destroyed) return;
             showIdle();
-            new Session(this, host.getInputStream(), host.getOutputStream()).serve();
+            new Session(this, accepted.getInputStream(), accepted.getOutputStream()).serve();
         } catch (IOException | InterruptedException error) {
             Log.e(TAG, "lost the bench", error);
         }
-        finish();
+        if (!destroyed) finish();
     }
 
     /** Any app can connect to an abstract socket, and would borrow our microphone permission. */
-    private static LocalSocket acceptHost(String socketName) throws IOException {
+    private LocalSocket acceptHost() throws IOException {
         LocalServerSocket server = new LocalServerSocket(socketName);
         try {
-            while (true) {
+            while (!destroyed) {
                 LocalSocket peer = server.accept();
                 int uid = peer.getPeerCredentials().getUid();
                 if (uid == SHELL_UID || uid == ROOT_UID) return peer;
                 peer.close();
             }
+            return null;
         } finally {
             server.close();
+        }
+    }
+
+    /** Closing a LocalServerSocket does not end a wait in accept(), but a connection does. */
+    private void wakeListener() throws IOException {
+        try (LocalSocket self = new LocalSocket()) {
+            self.connect(new LocalSocketAddress(socketName));
         }
     }
 }

@@ -11,7 +11,7 @@ import java.util.concurrent.LinkedBlockingQueue;
 /** Frames records and writes them in order on its own thread, so that a slow link never stalls the microphone. */
 final class Outbox extends Thread {
     private static final int HEADER_BYTES = 5;
-    static final byte STATUS = 'S', BEGIN = 'B', AUDIO = 'A', END = 'E';
+    static final byte STATUS = 'S', MICROPHONE = 'M', BEGIN = 'B', AUDIO = 'A', END = 'E';
     private static final int MAX_WAITING_BLOCKS = 3000;
 
     private final BlockingQueue<byte[]> waiting = new LinkedBlockingQueue<>();
@@ -27,10 +27,13 @@ final class Outbox extends Thread {
         waiting.add(record(kind, payload.length).put(payload).array());
     }
 
-    void sendAudio(int firstFrame, short[] frames, int count) throws Problem {
+    void sendAudio(int firstFrame, float[] samples, int count, boolean asFloats) throws Problem {
         if (waiting.size() >= MAX_WAITING_BLOCKS) throw new Problem("overflow");
-        ByteBuffer record = record(AUDIO, 4 + 2 * count).putInt(firstFrame);
-        record.asShortBuffer().put(frames, 0, count);
+        ByteBuffer record = record(AUDIO, 4 + (asFloats ? 4 : 2) * count).putInt(firstFrame);
+        for (int i = 0; i < count; i++) {
+            if (asFloats) record.putFloat(samples[i]);
+            else record.putShort((short) Math.max(-32768, Math.min(Math.round(samples[i] * 32768), 32767)));
+        }
         waiting.add(record.array());
     }
 

@@ -7,7 +7,10 @@ public interface Phone {
 
     Microphone open(String source) throws Problem;
 
-    void showRecording(long seconds, int peak);
+    /** The microphone is open, and its sound goes nowhere. */
+    void showMicrophoneOn(float peak);
+
+    void showRecording(long seconds, float peak);
 
     void showIdle();
 }

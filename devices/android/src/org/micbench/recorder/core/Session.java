@@ -13,7 +13,7 @@ public final class Session {
     private final Phone phone;
     private final DataInputStream in;
     private final Outbox outbox;
-    private Take take;
+    private Capture capture;
 
     public Session(Phone phone, InputStream in, OutputStream out) {
         this.phone = phone;
@@ -27,7 +27,7 @@ public final class Session {
         try {
             while (true) answerRequest();
         } catch (IOException hostGone) {
-            endTake();
+            closeMicrophone();
         } finally {
             outbox.interrupt();
         }
@@ -41,10 +41,16 @@ public final class Session {
         in.readFully(argument);
         if (kind == Outbox.STATUS) {
             String obstacle = phone.obstacle();
-            outbox.sendText(Outbox.STATUS, "protocol=1\nstate=" + (obstacle == null ? "ready" : obstacle) + "\n");
-        } else if (kind == Outbox.BEGIN) {
-            endTake();
-            beginTake(new String(argument, StandardCharsets.UTF_8));
+            outbox.sendText(Outbox.STATUS, "protocol=2\nstate=" + (obstacle == null ? "ready" : obstacle) + "\n");
+        } else if (kind == Outbox.MICROPHONE || kind == Outbox.BEGIN) {
+            try {
+                if (kind == Outbox.BEGIN) endTake();
+                openMicrophone(new String(argument, StandardCharsets.UTF_8));
+                if (kind == Outbox.BEGIN) capture.beginTake();
+                else outbox.sendText(Outbox.MICROPHONE, capture.times());
+            } catch (Problem problem) {
+                outbox.sendEnd(problem.getMessage(), 0);
+            }
         } else if (kind == Outbox.END) {
             endTake();
         } else {
@@ -52,24 +58,27 @@ public final class Session {
         }
     }
 
-    private void beginTake(String source) {
+    private void openMicrophone(String source) throws Problem, InterruptedException {
+        if (capture != null && capture.isOpen() && capture.source.equals(source)) return;
+        closeMicrophone();
+        String obstacle = phone.obstacle();
+        if (obstacle != null) throw new Problem(obstacle);
+        phone.showMicrophoneOn(0);
         try {
-            String obstacle = phone.obstacle();
-            if (obstacle != null) throw new Problem(obstacle);
-            phone.showRecording(0, 0);
-            Microphone microphone = phone.open(source);
-            String format = "source=" + source + "\nencoding=s16le\nrate_hz=" + microphone.rateHz() + "\n";
-            outbox.sendText(Outbox.BEGIN, format + microphone.settings());
-            take = new Take(phone, microphone, outbox);
-            take.start();
+            capture = new Capture(phone, source, outbox);
         } catch (Problem problem) {
             phone.showIdle();
-            outbox.sendEnd(problem.getMessage(), 0);
+            throw problem;
         }
+        capture.start();
     }
 
     private void endTake() throws InterruptedException {
-        if (take != null) take.finish();
-        take = null;
+        if (capture != null) capture.endTake();
+    }
+
+    private void closeMicrophone() throws InterruptedException {
+        if (capture != null) capture.close();
+        capture = null;
     }
 }

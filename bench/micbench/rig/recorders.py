@@ -159,7 +159,9 @@ def _missing_s(played: Timeline, recorder: Recorder) -> float | None:
     so_far = recorder.peek()
     audio = Audio(so_far.samples, so_far.rate_hz)
     search_s = min(audio.duration_s - played.closing_s + OPENING_S + MAX_LATE_S, audio.duration_s)
-    openings = MarkerSearch(audio.cut(0, search_s)).sightings(played.marker_numbers[0]) if search_s > 0 else []
+    openings = (
+        MarkerSearch(audio.cut(0, search_s)).sightings(played.marker_numbers[0]) if search_s > 0 else []
+    )
     if not openings:
         return None
     return openings[-1].time_s - OPENING_S + played.duration_s * (1 + MAX_DRIFT_PPM * 1e-6) - audio.duration_s

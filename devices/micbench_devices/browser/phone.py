@@ -66,7 +66,10 @@ class PageStream(Stream):
 class BrowserPhone(StreamingRecorder):
     """Made by `BrowserHub.recorder`. Whoever has `url` can stand in for this phone."""
 
-    closed_by_phone = ("app closed", "the page was closed or reloaded, or lost its connection. Open its link again")
+    closed_by_phone = (
+        "app closed",
+        "the page was closed or reloaded, or lost its connection. Open its link again",
+    )
     link_cure = "Keep the page in front, and the phone on the bench's network"
 
     def __init__(self, name: str, url: str, timeouts: Timeouts | None) -> None:

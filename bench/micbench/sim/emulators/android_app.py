@@ -130,7 +130,9 @@ class RecorderApp:
             return
         platform, capture = self._platform, microphone.capture
         capture.skip()
-        self._take = _Take(microphone, [name for name in platform.take_faults if platform.faults.strikes(name)])
+        self._take = _Take(
+            microphone, [name for name in platform.take_faults if platform.faults.strikes(name)]
+        )
         start_up = {key: value for key, value in self._times(microphone).items() if key != "open_s"}
         self._send_text(
             b"B", rate_hz=capture.rate_hz, channels=capture.channels, **start_up, **microphone.settings

@@ -1,0 +1,70 @@
+"""Takes are whole at both ends, however cold or late a phone's microphone is."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from micbench.analysis.alignment import aligned
+from micbench.lab import Audio, Playback, open_bench
+from micbench.runner.benches import Embedded
+from micbench.signals.timeline import BODY_START_S
+from micbench.sim.bench import SimBench
+from tests.benches import pair, phone
+
+SOUND_S = 1.0
+TONE = Playback(Audio(0.1 * np.sin(np.arange(16_000 * SOUND_S) * 2 * np.pi / 16).astype(np.float32), 16_000))
+
+
+def slow_down(sim, **conditions):
+    sim.room.conditions = replace(sim.room.conditions, **conditions)
+
+
+def first_over_last_db(take, name):
+    """The tone's level at the start of the body, against that at its end."""
+    timeline = take.entry.attempts[-1]
+    audio = aligned(take.recording(name), take.clips[name].alignment, timeline.duration_s, 16_000)
+    first, last = (audio.cut(BODY_START_S + start_s, 0.1).rms for start_s in (0.02, SOUND_S - 0.12))
+    return 20 * np.log10(first / last)
+
+
+@pytest.mark.parametrize("kind", ["adb", "browser"])
+def test_a_cold_and_late_microphone_gives_a_whole_take_at_the_first_try(tmp_path, kind):
+    with SimBench([phone("Mi 8 Lite", kind=kind, agc=False)], room="free", seed=6) as sim:
+        slow_down(sim, gain_ramp_s=0.9, input_late_s=0.9)  # This seed draws nearly all of both.
+        with open_bench(Embedded(sim), tmp_path) as rig:
+            takes = [rig.take(TONE)]
+            sim.phones["Mi 8 Lite"].break_off("unplugged")  # So its microphone is cold again.
+            takes.append(rig.take(TONE))
+    for take in takes:
+        assert take.valid_phones == ["Mi 8 Lite"] and len(take.entry.attempts) == 1
+        assert abs(first_over_last_db(take, "Mi 8 Lite")) < 0.1
+        assert float(take.clips["Mi 8 Lite"].settings["late_s"]) > 0.7
+
+
+def seconds_beyond_the_sound(sim, rig):
+    began_s = sim.clock.monotonic()
+    take = rig.take(TONE)
+    return sim.clock.monotonic() - began_s - take.entry.attempts[0].duration_s, take
+
+
+def test_a_take_waits_only_as_long_as_its_latest_phone_needs(tmp_path):
+    with SimBench(pair(), room="free") as sim, open_bench(Embedded(sim), tmp_path) as rig:
+        rig.take(TONE)
+        prompt_s, _ = seconds_beyond_the_sound(sim, rig)
+        slow_down(sim, input_late_s=0.5)
+        for emulator in sim.phones.values():
+            emulator.break_off("app_closed")
+        rig.take(TONE)
+        slow_s, take = seconds_beyond_the_sound(sim, rig)
+    late_s = max(float(clip.settings["late_s"]) for clip in take.clips.values())
+    assert prompt_s < 0.1
+    assert late_s > 0.15 and slow_s < prompt_s + late_s + 0.03
+
+
+def test_a_microphone_that_gives_only_zeros_is_waited_for_once(tmp_path):
+    silent = pair(silent_sources=("voice_recognition",))
+    with SimBench(silent, room="free") as sim, open_bench(Embedded(sim), tmp_path) as rig:
+        rig.take(TONE)
+        extra_s, take = seconds_beyond_the_sound(sim, rig)
+    assert take.clips["Mi 8 Lite"].status == "silent" and extra_s < 0.5

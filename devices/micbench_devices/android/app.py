@@ -19,9 +19,9 @@ GRANT_CURE = (
     "'Disable permission monitoring' on Realme, Oppo and OnePlus"
 )
 LOCK_CURE = (
-    "the recorder did not come to the front. Unlock the phone. So that it stays unlocked, set its screen lock "
-    "to None and switch on 'Stay awake' in Developer options; on Xiaomi's MIUI, also give the recorder the "
-    "permission 'Show on Lock screen'"
+    "the recorder did not come to the front. Unlock the phone. So that it stays unlocked, set its screen "
+    "lock to None and switch on 'Stay awake' in Developer options; on Xiaomi's MIUI, also give the recorder "
+    "the permission 'Show on Lock screen'"
 )
 AUTO_BLOCKER_CURE = "on a Samsung, switch off Auto Blocker under Security and privacy"
 INSTALL_CURES = {

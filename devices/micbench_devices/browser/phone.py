@@ -126,7 +126,7 @@ class BrowserPhone(StreamingRecorder):
             return problem(self._newest.why_page_left)
         return PhoneError(
             "page not open",
-            "no page connected. Open this phone's link, tap Allow recording, and allow the microphone. If the "
-            "link does not load, let micbench through this computer's firewall. If the page cannot reach "
+            "no page connected. Open this phone's link, tap Allow recording, and allow the microphone. If "
+            "the link does not load, let micbench through this computer's firewall. If the page cannot reach "
             "the bench, trust the certificate as it describes",
         )

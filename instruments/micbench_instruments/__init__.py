@@ -3,22 +3,27 @@
 from .base import REAL_CLOCK, Clock, Instrument, Meter, Operator, Player, Rail, Reading, StreamReport
 from .calibration import Calibration, read_calibration
 from .dt8852 import Dt8852
-from .errors import DropoutError, InstrumentError, LinkError, SettingError
+from .errors import DropoutError, InstrumentError, LinkError, OutputOffError, OverloadError, SettingError
+from .generator import Generator
 from .grbl import Grbl
 from .keysight import Keysight33500B
 from .levels import Weighting, energy_mean_db, weighting_gain
 from .loopback import check_loopback
 from .microphone import MeasurementMicrophone
 from .operators import OperatorMeter, OperatorRail, RemoteOperator, TerminalOperator
+from .rigol import RigolDg
+from .siglent import SiglentSdg
 from .socket_player import SocketPlayer
 from .sound_card import CardInfo, SoundCard, list_sound_cards
 
 __all__ = [
+    "REAL_CLOCK",
     "Calibration",
     "CardInfo",
     "Clock",
     "DropoutError",
     "Dt8852",
+    "Generator",
     "Grbl",
     "Instrument",
     "InstrumentError",
@@ -29,11 +34,15 @@ __all__ = [
     "Operator",
     "OperatorMeter",
     "OperatorRail",
+    "OutputOffError",
+    "OverloadError",
     "Player",
     "Rail",
     "Reading",
     "RemoteOperator",
+    "RigolDg",
     "SettingError",
+    "SiglentSdg",
     "SocketPlayer",
     "SoundCard",
     "StreamReport",

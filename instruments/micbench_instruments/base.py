@@ -9,14 +9,22 @@ import numpy as np
 
 
 class Clock(Protocol):
-    """Bench time, which the `time` module keeps by default. I/O deadlines never use it."""
+    """Bench time, which is real time by default. I/O deadlines never use it."""
 
     def monotonic(self) -> float: ...
 
     def sleep(self, seconds: float, /) -> None: ...
 
 
-REAL_CLOCK: Clock = time
+class _RealClock:
+    def monotonic(self) -> float:
+        return time.perf_counter()  # On Windows, time.monotonic ticks only every 15.6 ms.
+
+    def sleep(self, seconds: float, /) -> None:
+        time.sleep(seconds)
+
+
+REAL_CLOCK: Clock = _RealClock()
 
 
 class Instrument(Protocol):

@@ -9,6 +9,14 @@ class LinkError(InstrumentError):
     """The link was lost or timed out. The next call reconnects, so a retry may help."""
 
 
+class OutputOffError(InstrumentError):
+    """The generator's output went off unasked, and it reports no fault. Do not retry."""
+
+
+class OverloadError(InstrumentError):
+    """The generator reports that an overload switched its output off."""
+
+
 class DropoutError(InstrumentError):
     """The sound card skipped some audio."""
 

@@ -1,15 +1,16 @@
-"""SCPI messages that carry their own error check and read-back."""
+"""SCPI settings, their read-back, and messages that carry their own error check."""
 
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from .errors import InstrumentError, LinkError
+from .errors import InstrumentError, LinkError, OverloadError
 from .visa_link import SAFE_MESSAGE_BYTES, VisaLink
 
-Settings = Mapping[str, float | str]
+Settings = Mapping[str, float | str]  # By header. A switch is a bool, and a command with no value has "".
 ERROR_QUERY = "SYST:ERR?"
-ERROR_QUEUE_LENGTH = 20
+MAX_ERRORS = 50  # More than an instrument's queues hold.
+SETTINGS_CONFLICT = "-221"
 _ERROR_ENTRY = re.compile(r'(?:^|;)\s*([+-]?\d{1,9}),\s*"(.*)"$')
 
 
@@ -17,7 +18,8 @@ def ask(link: VisaLink, units: Sequence[str]) -> list[str]:
     """Send one message, with its error check, and return an answer for each query in it."""
     text = message([*units, ERROR_QUERY])
     assert len(text) <= SAFE_MESSAGE_BYTES
-    answers = _checked(link, link.query(text), "; ".join(unit for unit in units if "?" not in unit))
+    answers, errors = _with_errors(link, link.query(text))
+    raise_errors(errors, "; ".join(unit for unit in units if "?" not in unit))
     if len(answers) != sum("?" in unit for unit in units):
         link.close()
         raise LinkError(f"the generator gave {len(answers)} answers to {text}")
@@ -25,18 +27,29 @@ def ask(link: VisaLink, units: Sequence[str]) -> list[str]:
 
 
 def upload(link: VisaLink, command: str, payload: bytes) -> None:
-    _checked(link, link.upload(command, payload, then=message(["*OPC?", ERROR_QUERY])), "the upload")
+    reply = link.upload(command, payload, then=message(["*OPC?", ERROR_QUERY]))
+    raise_errors(_with_errors(link, reply)[1], "the upload")
 
 
-def _checked(link: VisaLink, reply: str, cause: str) -> list[str]:
+def drain_errors(link: VisaLink, commands_first: Sequence[str] = ()) -> list[str]:
+    """Empty the error queue, and return what it held."""
+    return _with_errors(link, link.query(message([*commands_first, ERROR_QUERY])))[1]
+
+
+def raise_errors(errors: Sequence[str], cause: str) -> None:
+    if errors:
+        # The makers' guides give an overload no number.
+        kind = OverloadError if any("overload" in error.lower() for error in errors) else InstrumentError
+        raise kind(f"the generator reported {', '.join(errors)}" + (cause and f" after {cause}"))
+
+
+def _with_errors(link: VisaLink, reply: str) -> tuple[list[str], list[str]]:
     answers, code, text = split_reply(reply)
     errors: list[str] = []
-    while code and len(errors) <= ERROR_QUEUE_LENGTH:
+    while code and len(errors) < MAX_ERRORS:
         errors.append(f"{code:+d} {text}")
-        _, code, text = split_reply(link.query(ERROR_QUERY))
-    if errors:
-        raise InstrumentError(f"the generator reported {', '.join(errors)}" + (cause and f" after {cause}"))
-    return answers
+        _, code, text = split_reply(link.query(f":{ERROR_QUERY}"))
+    return answers, errors
 
 
 def message(units: Iterable[str]) -> str:
@@ -44,12 +57,16 @@ def message(units: Iterable[str]) -> str:
     return ";".join(unit if unit.startswith("*") else f":{unit}" for unit in units)
 
 
+def command(header: str, value: float | str) -> str:
+    return f"{header} {spell(value)}".strip()
+
+
 def commands(settings: Settings) -> list[str]:
-    return [f"{header} {_spell(value)}" for header, value in settings.items()]
+    return [command(header, value) for header, value in settings.items()]
 
 
-def queries(settings: Settings) -> list[str]:
-    return [f"{header}?" for header in settings]
+def spell(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{float(value):.10g}"
 
 
 def split_reply(reply: str) -> tuple[list[str], int, str]:
@@ -68,21 +85,25 @@ def number(answer: str) -> float:
         raise InstrumentError(f"the generator answered {answer[:80]!r} where a number was expected") from None
 
 
-def confirm(settings: Settings, answers: list[str]) -> None:
+def is_on(answer: str) -> bool:
+    word = answer.strip().upper()
+    return word == "ON" if word in ("ON", "OFF") else bool(number(word))
+
+
+def is_exactly(answer: str, wanted: float | str, rel_tol: float = 1e-6, abs_tol: float = 0.0) -> bool:
+    """Whether the answer is the value, to the seven digits that some generators give."""
+    if isinstance(wanted, str):
+        return answer.strip('" ').upper() == wanted.upper()
+    if isinstance(wanted, bool):
+        return is_on(answer) == wanted
+    return math.isclose(number(answer), wanted, rel_tol=rel_tol, abs_tol=abs_tol)
+
+
+def confirm(settings: Settings, answers: Sequence[str]) -> None:
     for (header, wanted), answer in zip(settings.items(), answers, strict=True):
-        if isinstance(wanted, str):
-            agrees = answer.strip('" ').upper() == wanted.upper()
-        else:
-            # Amplitudes have four digits of resolution.
-            agrees = math.isclose(
-                number(answer), wanted, rel_tol=1e-3 if "VOLT" in header else 1e-6, abs_tol=1e-4
-            )
-        if not agrees:
+        is_voltage = any(word in header for word in ("VOL", "AMP"))  # These have four digits of resolution.
+        if not is_exactly(answer, wanted, rel_tol=1e-3 if is_voltage else 1e-6, abs_tol=1e-4):
             raise InstrumentError(
-                f"the generator's {header} is {answer}, not {_spell(wanted)}. "
-                "Check that nobody else is using it, then set it up again"
+                f"the generator's {header} is {answer}, not {spell(wanted)}. "
+                "Check that it can do that and that nobody else is using it, then set it up again"
             )
-
-
-def _spell(value: float | str) -> str:
-    return value if isinstance(value, str) else f"{float(value):.10g}"

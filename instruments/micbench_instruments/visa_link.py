@@ -7,6 +7,8 @@ from importlib.metadata import version
 from typing import Any
 
 from .errors import InstrumentError, LinkError, SettingError
+from .traffic import FAILED, RECEIVED, SENT, log_traffic
+from .visa_library import PYTHONS, open_resource
 
 # Above this, some PyVISA-py releases garble a USB write.
 SAFE_MESSAGE_BYTES = 480
@@ -16,47 +18,40 @@ UPLOAD_BYTES_PER_S = 100_000
 
 
 class VisaLink:
-    def __init__(self, resource: str, visa_library: str, timeout_s: float) -> None:
+    def __init__(self, resource: str, visa_library: str | None, timeout_s: float) -> None:
         self.resource = resource
-        self._visa_library = visa_library
+        self._named_library, self._library = visa_library, visa_library or ""
         self._timeout_s = timeout_s
         self._session: Any = None
         self._socket: socket.socket | None = None
         self.in_step = False  # False after a failure or Ctrl-C, when a late reply may still come.
 
     def connect(self) -> None:
-        import pyvisa
-
         self.close()
-        try:
-            manager = pyvisa.ResourceManager(self._visa_library)
-            if manager.resource_info(self.resource).resource_class is None:
-                raise ValueError("it is not a resource's name")
-        except (OSError, ValueError, pyvisa.Error) as error:
-            raise SettingError(
-                f"cannot use the VISA resource {self.resource!r} with library {self._visa_library!r} "
-                f"({error}). A LAN generator is written TCPIP0::ADDRESS::5025::SOCKET"
-            ) from error
         with self._exchange():
-            timeout_ms = round(1000 * self._timeout_s)
-            self._session = manager.open_resource(self.resource, open_timeout=timeout_ms)
-            self._session.timeout = timeout_ms
+            self._session, self._library = open_resource(self.resource, self._named_library, self._timeout_s)
+            self._session.timeout = round(1000 * self._timeout_s)
             self._session.read_termination = self._session.write_termination = "\n"
             self._session.encoding = "latin-1"
             # PyVISA-py cannot switch Nagle's delay off or time a write out, so do both on its socket.
-            backend = getattr(manager.visalib, "sessions", {}).get(self._session.session)
+            backend = getattr(self._session.visalib, "sessions", {}).get(self._session.session)
             if isinstance(interface := getattr(backend, "interface", None), socket.socket):
                 self._socket = interface
                 interface.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 interface.settimeout(self._timeout_s)
 
+    def write(self, message: str) -> None:
+        with self._exchange():
+            self._send(message)
+
     def query(self, message: str) -> str:
         with self._exchange():
-            self._session.write(message)
+            self._send(message)
             # PyVISA-py would spin on a closed socket until the timeout.
             if self._socket and not self._socket.recv(1, socket.MSG_PEEK):
                 raise ConnectionError("it closed the connection")
             reply = self._session.read().strip()
+            log_traffic(self.resource, RECEIVED, reply)
             if "Welcome" in reply or "33500>" in reply:
                 raise SettingError(f"{self.resource} is the generator's telnet port. Use port 5025")
         return reply
@@ -67,6 +62,7 @@ class VisaLink:
         message = f"{command}#{len(size)}{size}".encode() + payload + b"\n"
         self._refuse_broken_usb(len(message))
         with self._exchange():
+            log_traffic(self.resource, SENT, f"{command}<{size} bytes>")
             self._set_timeout(self._timeout_s + len(payload) / UPLOAD_BYTES_PER_S)
             (self._socket.sendall if self._socket else self._session.write_raw)(message)
         reply = self.query(then)
@@ -89,13 +85,17 @@ class VisaLink:
             with contextlib.suppress(Exception):
                 session.close()
 
+    def _send(self, message: str) -> None:
+        log_traffic(self.resource, SENT, message)
+        self._session.write(message)
+
     def _set_timeout(self, seconds: float) -> None:
         self._session.timeout = round(1000 * seconds)
         if self._socket:
             self._socket.settimeout(seconds)
 
     def _refuse_broken_usb(self, message_bytes: int) -> None:
-        if self._is_usb and self._visa_library.endswith("@py") and message_bytes > SAFE_MESSAGE_BYTES:
+        if self._is_usb and self._library.endswith(PYTHONS) and message_bytes > SAFE_MESSAGE_BYTES:
             release = version("pyvisa-py")
             first, last = BROKEN_USB_RELEASES
             if first <= tuple(int(part) for part in release.split(".")[:3] if part.isdigit()) <= last:
@@ -117,10 +117,11 @@ class VisaLink:
             raise
         except Exception as error:  # PyVISA-py also raises OSError, RPC errors and bare Exception.
             cure = (
-                "USB is unreliable on some firmware: connect it by LAN"
+                "Check its power and its cable, and that no other program has it open. Or connect it by LAN"
                 if self._is_usb
                 else "Check its power, its LAN cable and its address"
             )
             cause = str(error) or type(error).__name__
+            log_traffic(self.resource, FAILED, cause)
             raise LinkError(f"no answer from the generator at {self.resource} ({cause}). {cure}") from error
         self.in_step = True

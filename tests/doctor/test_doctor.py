@@ -46,7 +46,7 @@ def events(monkeypatch):
 
     def noting_drive(generator):
         output_on(generator)
-        seen.append(float(generator._ask("SOUR1:VOLT?")[0]))
+        seen.append(float(*generator._exchange({}, ["SOUR1:VOLT"])))
 
     def noting_prompt(operator, prompt, action, **details):
         seen.append(action)

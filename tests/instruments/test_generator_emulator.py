@@ -1,4 +1,3 @@
-import importlib.util
 import io
 import math
 
@@ -9,10 +8,9 @@ from hypothesis import strategies as st
 
 from micbench.sim.emulators import scpi
 from micbench.sim.emulators.faults import Faults
-from micbench.sim.emulators.generator_channel import SETTINGS
-from micbench.sim.emulators.generator_commands import COMMANDS, Generator
-from tests.instruments.wires import Wire, quick, visa
-from tests.needs import need
+from micbench.sim.emulators.keysight import COMMANDS, Keysight
+from micbench.sim.emulators.keysight_channel import SETTINGS
+from tests.instruments.wires import Wire, peer, quick, visa
 
 RAMP = np.array([0, 10, 0x0A0A, 3000, 9000, 20_000, 32_767, -32_767])
 
@@ -143,15 +141,11 @@ UNITS = st.tuples(
 @quick
 @given(st.lists(UNITS, min_size=20, max_size=40))
 def test_no_message_breaks_the_emulator_or_its_peak_rule(units):
-    generator = Generator("33522B", Faults("clamped_value", "overload"), lambda: 0.0)
+    generator = Keysight("33522B", Faults("clamped_value", "overload"), lambda: 0.0)
     for header, arguments in units:
         generator.execute(scpi.Message(f"{header} {','.join(arguments)}", (b"0123",)), lambda: None)
         assert abs(generator.channels[0].drive().peak_v) <= 10
     assert generator.execute(scpi.Message("*CLS;*OPC?"), lambda: None) == "1"
-
-
-def peer(package):
-    need(importlib.util.find_spec(package), f'{package} (pip install ".[peers]")')
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

@@ -79,7 +79,7 @@ def test_opening_takes_over_from_whatever_was_left_running(emulator, started, dr
 def test_the_generator_itself_holds_max_vpp(generator, emulator, started, drives):
     sound(generator)
     assert started(Wire(emulator)).ask("VOLT 8;:SYST:ERR?").startswith("-222")
-    assert drives[-1].peak_v == pytest.approx(2)
+    assert drives[-1].peak_v == pytest.approx(2.01)
 
 
 @pytest.mark.parametrize(

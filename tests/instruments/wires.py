@@ -1,6 +1,7 @@
 """Ways to reach an emulator: by address, by bare socket, through VXI-11 and through a pseudo-terminal."""
 
 import contextlib
+import importlib.util
 import os
 import select
 import socket
@@ -10,8 +11,13 @@ import threading
 from hypothesis import settings
 
 from micbench.sim.emulators.server import HOST
+from tests.needs import need
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+
+
+def peer(package):
+    need(importlib.util.find_spec(package), f'{package} (pip install ".[peers]")')
 
 
 def visa(server):

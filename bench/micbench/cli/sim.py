@@ -25,8 +25,19 @@ sim.add_command(change)
 @phones_option
 @simulator_seed_option
 @room_option
-def serve(folder: Path, phones: int | None, seed: int, room: str) -> None:
-    """Serve the emulators on loopback in real time, until interrupted."""
+@click.option(
+    "--generator",
+    type=click.Choice(["keysight", "siglent", "rigol"]),
+    default="keysight",
+    show_default=True,
+    help="The make of waveform generator to emulate.",
+)
+def serve(folder: Path, phones: int | None, seed: int, room: str, generator: str) -> None:
+    """Run a simulated bench in real time, until Ctrl-C.
+
+    It writes DIR/bench.toml, which other commands use as they would a real bench's file, and DIR/truth.csv,
+    which holds the simulated phones' true figures. Only this computer can reach it.
+    """
     import tomli_w
 
     from micbench.lab import Simulator
@@ -36,7 +47,7 @@ def serve(folder: Path, phones: int | None, seed: int, room: str) -> None:
     path, unfinished = folder / "bench.toml", folder / "bench.new"
     if path.exists() and not path.read_bytes().startswith(HEADING.strip().encode()):
         raise InputError(f"{path} is not a simulator's bench file, and would be lost. Choose another folder")
-    with signals_as_exceptions(), Simulator(phones, seed, room).build(RealClock()) as bench:
+    with signals_as_exceptions(), Simulator(phones, seed, room, generator).build(RealClock()) as bench:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)

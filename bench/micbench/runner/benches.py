@@ -39,6 +39,7 @@ class Simulator:
     phones: int | None = None
     seed: int = 0
     room: str = "lab"
+    generator: str = "keysight"
 
     def build(self, clock: "RealClock | None" = None) -> "SimBench":
         from micbench.sim.bench import SimBench
@@ -47,7 +48,7 @@ class Simulator:
         if self.phones is not None and not 1 <= self.phones <= MAX_PHONES:
             raise InputError(f"a bench takes 1 to {MAX_PHONES} phones, not {self.phones}")
         phones = built_in_phones() if self.phones is None else random_phones(self.phones, self.seed)
-        return SimBench(phones, room=self.room, seed=self.seed, clock=clock)
+        return SimBench(phones, room=self.room, seed=self.seed, clock=clock, generator=self.generator)
 
 
 @dataclass(frozen=True)

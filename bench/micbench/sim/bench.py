@@ -13,7 +13,7 @@ from micbench.sim.changes import change_phone
 from micbench.sim.clock import RealClock, VirtualClock
 from micbench.sim.emulators.android import AndroidEmulator
 from micbench.sim.emulators.card import CardEmulator
-from micbench.sim.emulators.generator import LAB_TIMING, OFFICE_TIMING, GeneratorEmulator
+from micbench.sim.emulators.generator import LAB_TIMING, OFFICE_TIMING, USUAL_MODELS, GeneratorEmulator
 from micbench.sim.emulators.grbl import GrblEmulator
 from micbench.sim.emulators.meter import MeterEmulator
 from micbench.sim.emulators.operator import SimulatedOperator
@@ -52,6 +52,7 @@ class SimBench:
         clock: VirtualClock | RealClock | None = None,
         emitter: Emitter = Emitter(),  # noqa: B008 (frozen)
         wiring: Literal["generator", "sound_card"] = "generator",
+        generator: Literal["keysight", "siglent", "rigol"] | str = "keysight",
         rail: Literal["grbl", "operator"] = "grbl",
         meter: Literal["dt8852", "operator", "microphone"] = "dt8852",
     ) -> None:
@@ -59,12 +60,14 @@ class SimBench:
         phones = in_room(phones, conditions, seed)
         self.models, self.emitter, self.seed = phones, emitter, seed
         self._wiring, self._rail_kind, self._meter_kind = wiring, rail, meter
+        self._generator_kind = generator
         self.clock = clock or VirtualClock()
         self.room = Room(self.clock, conditions, emitter, seed, card_feeds_amplifier=wiring == "sound_card")
         sound_level, microphone = SoundLevelMeter(self.room), MeasurementMicrophone(self.room)
         self.generator = GeneratorEmulator(
             self.clock,
             self.room.drive if wiring == "generator" else lambda drive: None,
+            model=USUAL_MODELS[generator],
             seed=seed,
             timing=OFFICE_TIMING if conditions.slow_generator else LAB_TIMING,
         )
@@ -153,10 +156,15 @@ class SimBench:
             },
             "operator": {},
         }
-        resource = f"TCPIP0::{HOST}::{self.generator.port}::SOCKET" if has_generator else "sound_card"
+        generator = {
+            "kind": self._generator_kind,
+            "resource": f"TCPIP0::{HOST}::{self.generator.port}::SOCKET",
+        }
+        if not has_generator:
+            generator = {"resource": "sound_card"}
         has_browser = any(phone.kind == "browser" for phone in self.models)
         return {
-            "generator": {"resource": resource, "max_vpp": 2.0, "drive_vpp": USUAL_DRIVE_VPP},
+            "generator": {**generator, "max_vpp": 2.0, "drive_vpp": USUAL_DRIVE_VPP},
             "amplifier": {"gain_db": AMPLIFIER_GAIN_DB, "input_ohm": AMPLIFIER_INPUT_OHM},
             "emitter": {"diameter_m": self.emitter.diameter_m},
             "safety": {"room": "empty"},

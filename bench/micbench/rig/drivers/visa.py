@@ -18,7 +18,7 @@ class VisaGeneratorSettings(GeneratorSettings):
     socket_port: ClassVar[int] = 5025
 
     channel: Literal[1, 2] = 1
-    visa_library: str = "@py"
+    visa_library: str | None = None
     timeout_s: float = Field(default=2.0, gt=0, le=60)
     one_connection: bool | None = None
 

@@ -1,4 +1,4 @@
-"""A Keysight 33500B on a raw SCPI socket. Its channel 1 feeds the amplifier."""
+"""A Keysight, Siglent or Rigol generator on a raw SCPI socket. Its channel 1 feeds the amplifier."""
 
 import socket
 import threading
@@ -9,10 +9,14 @@ import numpy as np
 
 from micbench.sim.emulators import scpi
 from micbench.sim.emulators.faults import Faults
-from micbench.sim.emulators.generator_commands import Generator
+from micbench.sim.emulators.keysight import Keysight
+from micbench.sim.emulators.rigol import Rigol
 from micbench.sim.emulators.server import LoopbackServer
+from micbench.sim.emulators.siglent import Siglent
 from micbench.sim.ports import Clock, Drive
 
+FIRMWARES = {model: firmware for firmware in (Keysight, Siglent, Rigol) for model in firmware.models}
+USUAL_MODELS = {"keysight": "33522B", "siglent": "SDG1032X", "rigol": "DG1062Z"}
 LATENCY_S = (0.002, 0.006)
 UPLOAD_BYTES_PER_S = 1e6
 HANG_UP_S = 0.2  # Real time, for noticing that the only client has just left.
@@ -48,13 +52,15 @@ class GeneratorEmulator:
         self.faults = Faults("dropped_link", "late_reply", "clamped_value", "overload", "unreachable")
         self._clock, self._on_drive, self._timing = clock, on_drive, timing
         self._relay_closed = False
-        self._generator = Generator(model, self.faults, clock.monotonic)
-        self._channel = self._generator.channels[0]
+        self.firmware = FIRMWARES[model](model, self.faults, clock.monotonic)
+        self._channel = self.firmware.channels[0]
         self._published = self._fingerprint(Drive())
         self._lock = threading.Lock()
         self.reseed(seed)
         self._server = LoopbackServer(self._serve)
         self.port = self._server.port
+        if isinstance(self.firmware, Rigol):
+            clock.on_advance(self._publish_late_settings)
 
     @property
     def output_on(self) -> bool:
@@ -101,24 +107,31 @@ class GeneratorEmulator:
             latency_s = self._random.uniform(*LATENCY_S)
             before_s = latency_s * self._random.uniform(0.3, 0.9)
             self._clock.sleep(before_s + sum(map(len, message.blocks)) / UPLOAD_BYTES_PER_S)
-            answer = self._generator.execute(message, self._finish_command)
+            answer = self.firmware.execute(message, self._finish_command)
             self._publish()
             self._clock.sleep(latency_s - before_s)
         return answer
 
     def _finish_command(self) -> None:
         switched, self._relay_closed = self.output_on != self._relay_closed, self.output_on
-        if busy_s := self._timing.command_s + switched * self._timing.relay_s:
+        if busy_s := self._timing.command_s + switched * max(self._timing.relay_s, self.firmware.relay_s):
             self._clock.sleep(busy_s)
             self._publish()
 
+    def _publish_late_settings(self) -> None:
+        if self._lock.acquire(blocking=False):  # Otherwise a message is under way, which ends by publishing.
+            try:
+                self._publish()
+            finally:
+                self._lock.release()
+
     def _publish(self) -> None:
-        drive = self._channel.drive()
+        drive = self.firmware.drive()
         if (fingerprint := self._fingerprint(drive)) != self._published:
             self._published = fingerprint
             self._on_drive(drive)
 
     def _fingerprint(self, drive: Drive) -> dict:
         """Publishing a waveform restarts it, so that happens only on a change or a trigger."""
-        start = None if drive.waveform is None else (id(drive.waveform), self._channel.triggered_s)
+        start = None if drive.waveform is None else (id(drive.waveform), self.firmware.started_s())
         return vars(drive) | {"waveform": start}

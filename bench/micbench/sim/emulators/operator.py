@@ -51,6 +51,8 @@ class SimulatedOperator:
                 return f"{self._meter.level_db(start_s, self._clock.monotonic(), 'A'):.1f}"
             case {"action": "aim", "offset_m": offset_m}:
                 self._room.place(aim_m=offset_m)
+            case {"action": "reseat", "seating": seating, "offsets_m": dict(offsets_m)}:
+                self._room.place(seating=seating, offsets_m=tuple(sorted(offsets_m.items())))
             case {"action": "reseat", "seating": seating}:
                 self._room.place(seating=seating)
             case {"action": "loudspeaker", "place": "phones" | "emitter" as place}:

@@ -23,12 +23,14 @@ ERROR_TEXTS = {
     -224: "Illegal parameter value",
     -225: "Out of memory",
     -241: "Hardware missing",
+    -315: "Configuration memory lost",
     -350: "Error queue overflow",
     100: "Output disabled; voltage overload",  # The real number is not known.
     785: "Specified arb waveform does not exist",
     786: "Specified arb waveform already exists",
 }
 MULTIPLIERS = {"": 1.0, "K": 1e3, "M": 1e-3, "U": 1e-6, "N": 1e-9}
+INFINITY = 9.9e37
 MAX_BLOCK_BYTES = 64 * 2**20
 _BLOCK = re.compile(rb",\s*#([1-9])")
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:E[+-]?\d+)?)\s*([A-Z]*)")
@@ -115,7 +117,3 @@ def number(argument: Argument, unit: str = "") -> float:
     if suffix and not (unit and suffix.endswith(unit) and suffix.removesuffix(unit) in MULTIPLIERS):
         raise ScpiError(-131)
     return float(match[1]) * MULTIPLIERS[suffix.removesuffix(unit)]
-
-
-def real(value: float) -> str:
-    return f"{min(value, 9.9e37):+.15E}"

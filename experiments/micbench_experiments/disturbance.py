@@ -4,27 +4,34 @@ The loudspeaker stands beside the emitter and moves with it. The meter sets the 
 nearest distance, and then reads it and the background at each. The paper's earbuds gave 42 dB at 10 cm.
 """
 
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
 from micbench.lab import Decibels, Metres, Report, Rig, Run, speech
-from micbench.lab.speech import Enrolment, Kinds
+from micbench.lab.speech import options
 
 READING_S = 2
 
 
 def measure(
     rig: Rig,
-    distances_m: tuple[Metres, ...] = (0.1, 0.25, 0.5, 1, 2),
-    level_db_spl: Decibels = 60,
-    kinds: Kinds = ("mybabble", "dense"),
-    repeats: Annotated[int, Field(ge=1, le=100)] = 9,
-    corpus: Path | None = None,
-    speaker: str | None = None,
-    talkers: Path | None = None,
-    enrolment_s: Enrolment = speech.ENROLMENT_S,
+    distances_m: Annotated[tuple[Metres, ...], Field(min_length=1), "The distances to the meter"] = (
+        0.1,
+        0.25,
+        0.5,
+        1,
+        2,
+    ),
+    level_db_spl: Annotated[
+        Decibels, "The babble's A-weighted level at the nearest distance, in dB SPL"
+    ] = 60,
+    kinds: options.Kinds = ("mybabble", "dense"),
+    repeats: Annotated[int, Field(ge=1, le=100), "How many readings to take at each distance"] = 9,
+    corpus: options.Corpus = None,
+    speaker: Annotated[str | None, "The speaker in whose voice the babble is. Without it, the first"] = None,
+    talkers: options.Talkers = None,
+    enrolment_s: options.Enrolment = options.ENROLMENT_S,
 ) -> None:
     distances = sorted(set(distances_m))
     rig.check(distances_m=distances)
@@ -46,5 +53,6 @@ def measure(
 
 
 def analyze(run: Run, report: Report) -> None:
-    quiet, babble = ([each for each in run.readings if each.label == label] for label in ("quiet", "babble"))
-    speech.report_disturbance(report, speech.over_background(babble, quiet), speech.CLEAR_OF_BACKGROUND_DB)
+    quiet = [reading for reading in run.readings if reading.label == "quiet"]
+    babble = [reading for reading in run.readings if reading.label == "babble"]
+    speech.report_disturbance(report, babble, quiet)

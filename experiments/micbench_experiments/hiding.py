@@ -1,27 +1,29 @@
 """Hiding the target and keeping the rest, against each kind of background (the NEC paper's Fig. 11).
 
-The target speaks over another talker, over each noise, and alone. --noises names your own recordings; without
-them, three synthetic noises stand in for the paper's. --recogniser adds word scores.
+The target speaks over another talker, over each noise, and alone.
 """
 
 from pathlib import Path
+from typing import Annotated
 
-from micbench.lab import CarrierHz, Decibels, Metres, Report, Rig, Run, Vpp, speech
-from micbench.lab.speech import Beam, Count, Recogniser, Scene, Shadows
+from micbench.lab import Report, Rig, Run, speech
+from micbench.lab.speech import Beam, Scene, options
 
 
 def measure(
     rig: Rig,
-    shadows: Shadows = ("overshadow", "cancel"),
-    mixtures: Count = 10,
-    noises: tuple[Path, ...] = (),
-    carrier_hz: CarrierHz = 27_200,
-    distance_m: Metres = 0.3,
-    drive_vpp: Vpp | None = None,
-    phone: str | None = None,
-    corpus: Path | None = None,
-    talker_db_spl: Decibels = speech.TALKER_DB_SPL,
-    recogniser: Recogniser = None,
+    shadows: options.Shadows = ("overshadow", "cancel"),
+    mixtures: options.Mixtures = 10,
+    noises: Annotated[
+        tuple[Path, ...], "Your own recordings of noise. Without it, three synthetic ones like the paper's"
+    ] = (),
+    carrier_hz: options.Carrier = 27_200,
+    distance_m: options.Distance = 0.3,
+    drive_vpp: options.Drive = None,
+    phone: options.Phone = None,
+    corpus: options.Corpus = None,
+    talker_db_spl: options.TalkerLevel = options.TALKER_DB_SPL,
+    recogniser: options.Recogniser = None,
 ) -> None:
     talks, beam = speech.open_corpus(corpus).mixtures(mixtures, rig.seed), Beam(carrier_hz, drive_vpp)
     scenarios = speech.scenarios(talks, noises, rig.seed)
@@ -42,9 +44,7 @@ def measure(
 
 def analyze(run: Run, report: Report) -> None:
     rows = speech.compare_takes(run.takes, recogniser=run.options.recogniser)
-    summary = speech.medians(
-        rows, ["scenario", "shadow"], ["target_sdr_db", *speech.CHANGES, "level_change_db"]
-    )
+    summary = speech.medians(rows, ["scenario", "shadow"], ["target_sdr_db", "level_change_db"])
     notes = [
         "Other is the other talker or the noise, at the target's power.",
         "Level is the whole recording's, after any AGC.",
@@ -54,6 +54,8 @@ def analyze(run: Run, report: Report) -> None:
     ]
     speech.report_medians(report, "hiding", summary, "Hiding the target and keeping the rest", notes)
     report.data("trials", rows)
-    cast = summary[summary.shadow != "off"]
+    shadowed = summary[summary.shadow != "off"]
     for name, title in (("target", "Hiding the target"), ("other", "Keeping the rest")):
-        speech.plot_bars(report, name, cast, x="scenario", y=f"{name}_change_db", by="shadow", title=title)
+        speech.plot_bars(
+            report, name, shadowed, x="scenario", y=f"{name}_change_db", by="shadow", title=title
+        )

@@ -5,15 +5,12 @@ the signal's square. square_root is am, pre-distorted so that the square is the 
 for harmonic distortion, and a sentence, for SDR.
 """
 
-from pathlib import Path
-from typing import get_args
-
 import numpy as np
 import pandas as pd
 
 from micbench import lab
-from micbench.lab import Audio, CarrierHz, Metres, Playback, Report, Rig, Run, Take, Ultrasound, Vpp, speech
-from micbench.lab.speech import Route, Scheme
+from micbench.lab import Audio, Playback, Report, Rig, Run, Take, Ultrasound, speech
+from micbench.lab.speech import options
 
 RATE_HZ = 16_000
 TONE_HZ, TONE_S, PEAK = 700, 1.0, 0.9
@@ -26,13 +23,13 @@ SENTENCE_S = 3  # A generator's standard memory holds 4 s.
 
 def measure(
     rig: Rig,
-    schemes: tuple[Scheme, ...] = get_args(Scheme),
-    routes: tuple[Route, ...] = get_args(Route),
-    carrier_hz: CarrierHz = 27_200,
-    distance_m: Metres = 0.3,
-    drive_vpp: Vpp | None = None,
-    phone: str | None = None,
-    corpus: Path | None = None,
+    schemes: options.Schemes = options.SCHEMES,
+    routes: options.Routes = options.ROUTES,
+    carrier_hz: options.Carrier = 27_200,
+    distance_m: options.Distance = 0.3,
+    drive_vpp: options.Drive = None,
+    phone: options.Phone = None,
+    corpus: options.Corpus = None,
 ) -> None:
     drive_vpp = drive_vpp or rig.drive_vpp
     sentence = speech.open_corpus(corpus).mixtures(1, rig.seed, max_s=SENTENCE_S)[0].target
@@ -78,7 +75,7 @@ def tone_row(take: Take) -> dict:
 
 
 def analyze(run: Run, report: Report) -> None:
-    takes, options = run.takes, run.options
+    takes, given = run.takes, run.options
     spoken = speech.score_takes(takes, treat=without_thumps)[["route", "scheme", "sdr_db"]].rename(
         columns={"sdr_db": "speech_sdr_db"}
     )
@@ -90,9 +87,9 @@ def analyze(run: Run, report: Report) -> None:
         "routes that reach different depths differ for that reason alone.",
         f"Speech: {speech.speech_label(run)}. The room's noise, and a phone's AGC, also lower its SDR.",
         report.conditions(
-            f"distance {options.distance_m:g} m",
-            f"carrier {options.carrier_hz / 1e3:g} kHz",
-            f"drive {options.drive_vpp or run.conditions.drive_vpp:g} Vpp",
+            f"distance {given.distance_m:g} m",
+            f"carrier {given.carrier_hz / 1e3:g} kHz",
+            f"drive {given.drive_vpp or run.conditions.drive_vpp:g} Vpp",
         ),
     ]
     report.table("modulation", rows, title="Distortion by scheme and route", notes=notes)

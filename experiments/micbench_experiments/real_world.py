@@ -4,35 +4,39 @@ The meter sets each speaker, and each noise, to its level at the phones. The lou
 plays each sentence alone, and with each noise. The paper had two loudspeakers; here one plays both.
 """
 
-from pathlib import Path
+from typing import Annotated
 
 from micbench.lab import Audio, Decibels, Playback, Report, Rig, Run, speech
-from micbench.lab.speech import Count, Enrolment, Kinds, Recognisers
+from micbench.lab.speech import options
 
 
 def measure(
     rig: Rig,
-    kinds: Kinds = ("generic", "mybabble", "dense"),
-    noises: tuple[Path, ...] = (),
-    speech_db_spl: Decibels = 50,
-    noise_db_spl: Decibels = 50,
-    recognisers: Recognisers = None,
-    words: Count = 300,
-    corpus: Path | None = None,
-    speakers: tuple[str, ...] = (),
-    talkers: Path | None = None,
-    enrolment_s: Enrolment = speech.ENROLMENT_S,
+    kinds: options.Kinds = ("generic", "mybabble", "dense"),
+    noises: options.Noises = (),
+    speech_db_spl: Annotated[Decibels, "The speech's A-weighted level at the phones, in dB SPL"] = 50,
+    noise_db_spl: Annotated[Decibels, "The noise's A-weighted level at the phones, in dB SPL"] = 50,
+    recognisers: options.Recognisers = None,
+    words: options.Words = 300,
+    corpus: options.Corpus = None,
+    speakers: options.Speakers = (),
+    talkers: options.Talkers = None,
+    enrolment_s: options.Enrolment = options.ENROLMENT_S,
 ) -> None:
     targets = speech.open_targets(corpus, words, speakers, enrolment_s)
     maskers = speech.open_noises(kinds, targets, talkers, noises)
     made = {target: {noise.name: noise.over(target, rig.seed) for noise in maskers} for target in targets}
-    speech.check_recognisers(speech.chosen_recognisers(recognisers))
+    options.check_recognisers(options.chosen_recognisers(recognisers))
     rig.expect(sum(len(target.sentences) for target in targets) * (1 + len(maskers)))
     for target, stretches in made.items():
-        gain = speech.set_level(rig, speech.joined([each.audio for each in target.sentences]), speech_db_spl)
-        gains = {
-            name: speech.set_level(rig, speech.joined(its), noise_db_spl) for name, its in stretches.items()
-        }
+        spoken = speech.joined([sentence.audio for sentence in target.sentences])
+        gain = speech.set_level(rig, spoken, speech_db_spl)
+        # The meter caps each noise's loudness. Its power is capped too, or a deep rumble would be free.
+        most_rms = gain * spoken.rms * 10 ** ((noise_db_spl - speech_db_spl) / 20)
+        gains = {}
+        for name, its in stretches.items():
+            noise = speech.joined(its)
+            gains[name] = min(speech.set_level(rig, noise, noise_db_spl), most_rms / noise.rms)
         for index, sentence in enumerate(target.sentences):
             said, references = sentence.audio.scaled(gain), {"target": sentence.audio}
             tags = {"shadow": "off", "control": None, "speaker": target.name, "target_text": sentence.text}
@@ -44,12 +48,13 @@ def measure(
 
 
 def analyze(run: Run, report: Report) -> None:
-    options = run.options
-    rows = speech.score_words(run.takes, speech.chosen_recognisers(options.recognisers))
-    backgrounds = [each.level_db_spl or 0 for each in run.readings if each.label == "background"]
+    given = run.options
+    rows = speech.score_words(run.takes, options.chosen_recognisers(given.recognisers))
+    backgrounds = [reading.level_db_spl or 0 for reading in run.readings if reading.label == "background"]
     notes = [
-        f"Speech at {options.speech_db_spl:g} and noise at {options.noise_db_spl:g} dB SPL (A-weighted, "
+        f"Speech at {given.speech_db_spl:g} and noise at up to {given.noise_db_spl:g} dB SPL (A-weighted, "
         f"by the meter at the phones, ±{run.conditions.meter_tolerance_db:g} dB), from one loudspeaker. "
         f"The background read up to {max(backgrounds):.1f} dB.",
+        "A noise is turned down further if its power would otherwise exceed what those two levels allow.",
     ]
     speech.report_phones(report, "real_world", rows, "Babble from a loudspeaker", notes)

@@ -3,7 +3,6 @@
 A spectrum is the mean magnitude over 20 ms frames (its equation 1).
 """
 
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from micbench.lab import Audio, InputError, Report, speech
+from micbench.lab.speech import options
 
 FRAME = 320  # 20 ms at the corpus's 16 kHz.
 FREQUENCY_HZ = np.fft.rfftfreq(FRAME, 1 / 16_000)
@@ -23,10 +23,13 @@ def long_time_spectrum(audio: Audio) -> np.ndarray:
 
 
 def compute(
-    report: Report, speakers: Several = 4, utterances: Several = 10, corpus: Path | None = None
+    report: Report,
+    speakers: Annotated[Several, "How many speakers to compare"] = 4,
+    utterances: Annotated[Several, "How many recordings of each speaker to use"] = 10,
+    corpus: options.Corpus = None,
 ) -> None:
     source = speech.open_corpus(corpus)
-    able = [each for each in source.speakers.values() if len(each.utterances) >= 2]
+    able = [speaker for speaker in source.speakers.values() if len(speaker.utterances) >= 2]
     if len(able) < 2:
         raise InputError(f"{source.label} needs two speakers with two recordings each")
     chosen = [
@@ -34,7 +37,7 @@ def compute(
         for at in sorted(np.random.default_rng(report.run.header.seed).permutation(len(able))[:speakers])
     ]
     names, spectra = [], []
-    for utterance in (each for speaker in chosen for each in speaker.utterances[:utterances]):
+    for utterance in (spoken for speaker in chosen for spoken in speaker.utterances[:utterances]):
         audio = utterance.audio
         if len(audio.samples) < FRAME or not audio.rms:
             raise InputError(f"{utterance.path} is silent, or shorter than 20 ms")
@@ -42,7 +45,9 @@ def compute(
         spectra.append(long_time_spectrum(audio))
     whose, correlation = np.array(names), np.corrcoef(spectra)
     same, apart = whose[:, None] == whose, ~np.eye(len(whose), dtype=bool)
-    groups = [(each.name, whose == each.name) for each in chosen] + [("all", np.full(len(whose), True))]
+    groups = [(speaker.name, whose == speaker.name) for speaker in chosen] + [
+        ("all", np.full(len(whose), True))
+    ]
     rows = pd.DataFrame(
         {
             "speaker": name,
@@ -60,16 +65,20 @@ def compute(
     ]
     report.table("spectra", rows, title="Correlation of long-time spectra", notes=notes)
 
-    with report.axes("spectra", "Long-time spectra", "Frequency (Hz)", "Magnitude (dB)") as axes:
+    caption = "Each line is a speaker's mean, and its band spans that speaker's recordings."
+    with report.axes(
+        "spectra", "Long-time spectra", "Frequency (Hz)", "Magnitude (dB)", caption=caption
+    ) as axes:
         for name, its in groups[:-1]:
             curves_db = 20 * np.log10(np.array(spectra)[its] + 1e-6)
             (line,) = axes.plot(FREQUENCY_HZ, curves_db.mean(axis=0), label=name)
             axes.fill_between(
                 FREQUENCY_HZ, curves_db.min(0), curves_db.max(0), color=line.get_color(), alpha=0.15, lw=0
             )
-    with report.axes("correlation", "Correlation between utterances", "Speaker", "Speaker") as axes:
+    title, caption = "Correlation between utterances", "Each cell compares the spectra of two recordings."
+    with report.axes("correlation", title, "Speaker", "Speaker", caption=caption) as axes:
         axes.figure.colorbar(axes.imshow(correlation, vmax=1), ax=axes)
         middles = [np.flatnonzero(its).mean() for _, its in groups[:-1]]
-        axes.set_xticks(middles, [each.name for each in chosen])
-        axes.set_yticks(middles, [each.name for each in chosen])
+        axes.set_xticks(middles, [speaker.name for speaker in chosen])
+        axes.set_yticks(middles, [speaker.name for speaker in chosen])
         axes.grid(False)

@@ -1,61 +1,76 @@
 """How many phones a shadow protects against at once (the NEC paper's Table IV).
 
-Each mixture is played to all phones twice with the shadow off, and then with it on each carrier. --shadow is
-overshadow, cancel (corrected for --phone), white, scramble, or babble: generic, mybabble or dense.
---shadow-files names a folder of your own trials instead: a folder for each, with target.wav, other.wav and
-shadow.wav. --mixtures is 20, or all your own trials. --longest is 8 s, or 4 s with --route arb.
+Each mixture of two talkers is played to all the phones twice with no shadow, and then with the shadow on
+each carrier. The table counts the mixtures in which the target was hidden from one phone, two, and so on.
 """
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
-from micbench.lab import Audio, CarrierHz, Decibels, Metres, Report, Rig, Run, Seconds, Vpp, speech
-from micbench.lab.speech import Beam, Count, Mixture, Route, Scene, Scheme, Shadow
+from pydantic import Field
+
+from micbench.lab import CarrierHz, Report, Rig, Run, Seconds, speech
+from micbench.lab.speech import Beam, Scene, options
 
 MIXTURES = 20
-LONGEST_S = {"modulation_in": 8, "arb": 4}  # A generator's standard memory holds 4 s.
 
 
 def measure(
     rig: Rig,
-    carriers_hz: tuple[CarrierHz, ...] = (26_300, 27_200, 27_400),
-    mixtures: Count | None = None,
-    distance_m: Metres = 0.3,
-    drive_vpp: Vpp | None = None,
-    shadow: Shadow = "overshadow",
-    shadow_files: Path | None = None,
-    corpus: Path | None = None,
-    longest_s: Seconds | None = None,
-    talker_db_spl: Decibels = speech.TALKER_DB_SPL,
-    phone: str | None = None,
-    scheme: Scheme = "am",
-    route: Route = "modulation_in",
+    carriers_hz: Annotated[tuple[CarrierHz, ...], Field(min_length=1), "The carriers to compare"] = (
+        26_300,
+        27_200,
+        27_400,
+    ),
+    mixtures: Annotated[
+        options.Count | None, f"How many mixtures to play. Without it, {MIXTURES}, or all your own trials"
+    ] = None,
+    distance_m: options.Distance = 0.3,
+    drive_vpp: options.Drive = None,
+    shadow: options.Shadow = "overshadow",
+    shadow_files: Annotated[
+        Path | None,
+        "Your own trials, in place of --shadow and --corpus: a folder with a subfolder for each, which holds "
+        "target.wav, shadow.wav and, unless the target talks alone, other.wav",
+    ] = None,
+    corpus: options.Corpus = None,
+    longest_s: Annotated[
+        Seconds | None, "The length at which a mixture is cut off. Without it, 8 s, or 4 s with --route arb"
+    ] = None,
+    talker_db_spl: options.TalkerLevel = options.TALKER_DB_SPL,
+    phone: options.CancelledPhone = None,
+    scheme: options.Scheme = "am",
+    route: options.Route = "modulation_in",
+    recogniser: options.Recogniser = None,
 ) -> None:
-    trials: Sequence[tuple[Mixture, Audio | str]]
-    if shadow_files:
-        trials = speech.read_own_shadows(shadow_files)[:mixtures]
+    own = speech.open_own_trials(shadow_files)[:mixtures] if shadow_files else []
+    if own:
+        talks = [trial.mixture for trial in own]
     else:
-        max_s = LONGEST_S[route] if longest_s is None else longest_s
+        max_s = options.LONGEST_S[route] if longest_s is None else longest_s
         talks = speech.open_corpus(corpus).mixtures(mixtures or MIXTURES, rig.seed, max_s=max_s)
-        trials = [(each, shadow) for each in talks]
     beams = [Beam(carrier_hz, drive_vpp, scheme, route) for carrier_hz in dict.fromkeys(carriers_hz)]
     scene = Scene(
         rig,
-        [mixture for mixture, _ in trials],
+        talks,
         beams,
         [distance_m],
-        [] if shadow_files else [shadow],
+        [] if own else [shadow],
         phone=phone,
         every_phone=True,
         talker_db_spl=talker_db_spl,
+        recogniser=recogniser,
     )
-    rig.expect(len(trials) * (2 + len(beams)))
-    for mixture, its_shadow in trials:
-        control = scene.control(mixture, distance_m)
-        scene.control(mixture, distance_m, repeats=control)
+    rig.expect(len(talks) * (2 + len(beams)) + (0 if own else len(beams)))
+    for index, mixture in enumerate(talks):
+        trial = own[index].name if own else f"mixture {index + 1}"
+        sent = own[index].shadow(mixture.target.duration_s) if own else shadow
+        control = scene.control(mixture, distance_m, trial=trial)
+        scene.control(mixture, distance_m, repeats=control, trial=trial)
         for beam in beams:
-            scene.cast(mixture, distance_m, its_shadow, beam, control)
+            scene.play_with(mixture, distance_m, sent, beam, control, trial=trial)
 
 
 def analyze(run: Run, report: Report) -> None:
-    speech.report_table4(report, speech.compare_takes(run.takes))
+    recogniser = getattr(run.options, "recogniser", None)
+    speech.report_table4(report, speech.compare_takes(run.takes, recogniser=recogniser))

@@ -4,11 +4,12 @@ With the train extra, the paper's selector and a VoiceFilter-sized network are t
 """
 
 import platform
+from typing import Annotated
 
 import pandas as pd
 
 from micbench.lab import Report, speech
-from micbench.lab.speech import Count
+from micbench.lab.speech import options
 
 # The paper's Table II: on a 1080 Ti, and on a Raspberry Pi 4.
 PAPER_MS = {
@@ -19,7 +20,9 @@ PAPER_MS = {
 }
 
 
-def compute(report: Report, repeats: Count = 5) -> None:
+def compute(
+    report: Report, repeats: Annotated[options.Count, "How many times to time each stage"] = 5
+) -> None:
     times_ms = speech.stage_times_ms(speech.open_corpus().mixtures(1)[0], repeats)
     rows = pd.DataFrame(
         [(stage, times_ms.get(stage), *PAPER_MS.get(stage, (None, None))) for stage in times_ms | PAPER_MS],

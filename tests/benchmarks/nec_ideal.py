@@ -12,16 +12,16 @@ import click
 import numpy as np
 import pandas as pd
 
+from micbench.analysis.intervals import bootstrap_interval
 from micbench.signals.audio import Audio
 from micbench.speech.corpus import open_corpus
+from micbench.speech.defences import shadow
 from micbench.speech.encoder import enrol
 from micbench.speech.nec.scramble import recover
 from micbench.speech.nec.selector import Selector
-from micbench.speech.nec.shadows import shadow
 from micbench.speech.nec.timing import stage_times_ms
 from micbench.speech.scoring.scores import sdr_db
 from micbench.speech.spectra import HOP
-from micbench.speech.trials.protection import median_interval
 
 
 def recorded(mix, references, strategy):
@@ -53,7 +53,7 @@ def print_separation(mixtures):
     rows = pd.DataFrame(map(figures, mixtures))
     print("| dB | Median | 95 % interval | 10th to 90th percentile |\n|---|---|---|---|")
     for name, values in rows.items():
-        spans = [*median_interval(values), *np.percentile(values, [10, 90])]
+        spans = [*bootstrap_interval(np.median, values), *np.percentile(values, [10, 90])]
         print("| {} | {:.1f} | {:.1f} to {:.1f} | {:.1f} to {:.1f} |".format(name, values.median(), *spans))
     wrong = (rows["cancel: target's SDR changes by"] > rows["cancel: other's SDR changes by"]).mean()
     print(f"\n`cancel` favours the wrong talker in {wrong:.1%} of {len(rows)} mixtures.")

@@ -15,9 +15,11 @@ from micbench.report.report import Report
 from micbench.runner.benches import Embedded, Simulator
 from micbench.sim.bench import SimBench
 from micbench.sim.physics import rooms
+from micbench.speech import installed
 from micbench.speech.babble.babbler import Babbler
 from micbench.speech.scoring import take_scores
-from micbench.speech.trials import extras, ideal
+from micbench.speech.trials import ideal
+from micbench.speech.trials import options as speech_options
 from tests.benches import command, phone
 from tests.needs import need
 
@@ -61,7 +63,7 @@ STRANGERS = Babbler([], "generic", tracks=6)
 
 @pytest.fixture
 def extras_installed(monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda name: True)
+    monkeypatch.setattr(installed, "find_spec", lambda name: True)
 
 
 @pytest.fixture
@@ -72,7 +74,7 @@ def transcribed(monkeypatch, extras_installed):
         clips.extend(new)
         return ["one 2 tree"] * len(new)
 
-    for module in (take_scores, extras):
+    for module in (take_scores, speech_options):
         monkeypatch.setattr(
             module, "load_recogniser", lambda name: SimpleNamespace(transcribe_all=transcribe)
         )
@@ -81,16 +83,15 @@ def transcribed(monkeypatch, extras_installed):
 
 @pytest.fixture
 def base_install(monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    monkeypatch.setattr(installed, "find_spec", lambda name: None)
     monkeypatch.setitem(sys.modules, "pyworld", None)
 
 
 @pytest.fixture
 def no_plots(monkeypatch):
     """Drawing takes longer than all the rest."""
-    for name in ("plot_lines", "plot_bars"):
-        monkeypatch.setattr(speech, name, lambda *_, **__: None)
-    monkeypatch.setattr("micbench.speech.trials.masking_report.plot_bars", lambda *_, **__: None)
+    for name in ("_plot_lines", "plot_bars"):
+        monkeypatch.setattr(f"micbench.speech.trials.masking_report.{name}", lambda *_, **__: None)
 
 
 def on_bench(name, folder, options, phones=None, **bench):
@@ -126,18 +127,19 @@ def test_masking_gives_stoi_on_the_base_install_and_says_what_words_need(tmp_pat
 def test_an_interrupted_computed_run_scores_nothing_twice(
     stop, tmp_path, small, transcribed, monkeypatch, no_plots
 ):
+    monkeypatch.setattr("micbench.speech.scoring.workers.CLIPS_PER_BATCH", 2)
     options, calls = small | {"snrs_db": "-5,5", "recognisers": "any", "words": 8}, []
 
     def counted(score):
         def scoring(*arguments):
             calls.append(score.__name__)
-            if len(calls) == 9:
+            if len(calls) == 8:  # The second batch of transcripts.
                 raise stop
             return score(*arguments)
 
         return scoring
 
-    for name in ("ideal_stoi", "ideal_transcript"):
+    for name in ("ideal_stoi", "ideal_transcripts"):
         monkeypatch.setattr(ideal, name, counted(getattr(ideal, name)))
     with pytest.raises(stop):
         run_experiment("masking", out=tmp_path, options=options)
@@ -146,7 +148,10 @@ def test_an_interrupted_computed_run_scores_nothing_twice(
     assert (calls.count("ideal_stoi"), len(transcribed)) == (6, 6)
     assert rows[["words", "wer_percent", "recovered_percent"]].to_numpy().tolist() == [[8, 50, 50]] * 3
     clean, _, loud, _, soft, _ = (each.samples for each in transcribed)
-    snrs_db = [20 * np.log10(clean.std() / (mix - clean).std()) for mix in (loud, soft)]
+    snrs_db = [
+        20 * np.log10(speech.fair_gain(Audio(clean, RATE_HZ), Audio(mix - clean, RATE_HZ)))
+        for mix in (loud, soft)
+    ]
     assert snrs_db == pytest.approx([-5, 5], abs=0.01)
 
 
@@ -202,7 +207,9 @@ def test_attackers_train_once_and_on_nothing_that_is_tested(
     [(clean, _)], [(noisy, _)] = tuned
     [[(held, noise)]] = masks
     assert clean.duration_s == noisy.duration_s == held.duration_s == 6
-    assert speech.sdr_db(clean, noisy) == pytest.approx(3, abs=0.5)
+    assert speech.fair_gain(clean, Audio(noisy.samples - clean.samples, RATE_HZ)) == pytest.approx(
+        10 ** (3 / 20)
+    )
     tested_noise = transcribed[3].samples - transcribed[0].samples
     assert speech.cosine_distance(Audio(tested_noise, RATE_HZ), noise) > 0.8
 
@@ -278,9 +285,9 @@ def test_each_mixture_has_babble_of_its_own_which_follows_from_the_seed(monkeypa
         "micbench.speech.babble.babbler.babble", lambda seconds, _, kind, seed: STRANGERS.make(seconds, seed)
     )
     first, second = speech.open_corpus().mixtures(2, max_s=1.2)
-    noise = speech.baseband(first, "generic", 1)
-    assert (speech.baseband(replace(first), "generic", 1).samples == noise.samples).all()
-    for other in (speech.baseband(second, "generic", 1), speech.baseband(first, "generic", 2)):
+    noise = speech.shadow_of(first, "generic", 1)
+    assert (speech.shadow_of(replace(first), "generic", 1).samples == noise.samples).all()
+    for other in (speech.shadow_of(second, "generic", 1), speech.shadow_of(first, "generic", 2)):
         assert speech.cosine_distance(noise, other) > 0.8
 
 

@@ -1,5 +1,6 @@
 """With a perfect selector, so that these test the bench whatever the weights."""
 
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -25,14 +26,14 @@ def short_mixtures(monkeypatch):
 
 @pytest.fixture
 def perfect_selector(monkeypatch):
-    real = scene.baseband
+    real = scene.shadow_of
 
-    def baseband(mixture, kind, seed=0):
+    def shadow_of(mixture, kind, seed=0):
         perfect = {"cancel": mixture.target.scaled(-1), "overshadow": mixture.other.scaled(2)}
         return perfect.get(kind) or real(mixture, kind, seed)
 
-    monkeypatch.setattr(scene, "baseband", baseband)
-    monkeypatch.setattr("micbench.lab.speech.baseband", baseband)
+    monkeypatch.setattr(scene, "shadow_of", shadow_of)
+    monkeypatch.setattr("micbench.lab.speech.shadow_of", shadow_of)
 
 
 def tables(name, folder, phones=None, **options):
@@ -46,12 +47,17 @@ def tables(name, folder, phones=None, **options):
 @pytest.mark.parametrize("agc", [False, True])
 def test_cancel_works_at_the_calibrated_phone_alone(tmp_path, perfect_selector, agc):
     phones = [phone("iPhone X"), phone("Moto Z4", agc=agc)]
-    found = tables("cancel", tmp_path, phones, mixtures=1, distances_m="0.3,1")
-    rows = found["cancel"].set_index("phone")
+    made = tables("cancel", tmp_path, phones, mixtures=1, distances_m="0.3,1", drive_vpp=2)
+    rows = made["cancel"].set_index("phone")
     assert (rows.target_change_db["Moto Z4"] < -10).all()
     assert (rows.other_change_db["Moto Z4"] > 4).all()
     assert (rows.target_change_db["iPhone X"] > -1).all()
-    assert 1 <= found["paths"].drive_vpp[0] < found["paths"].drive_vpp[1] == 2
+
+
+def test_cancel_keeps_to_the_benchs_drive_and_says_what_it_needs(tmp_path, perfect_selector):
+    tables("cancel", tmp_path, mixtures=1, distances_m="1")
+    assert max(entry.peak_drive_vpp for entry in Run(tmp_path).entries) == 1
+    assert re.search(r"needs a \S*-drive of about 2\.\d Vpp", (tmp_path / "tables" / "cancel.md").read_text())
 
 
 def test_distortion_follows_the_square_law_on_both_routes(tmp_path):
@@ -72,11 +78,26 @@ def test_overshadow_hides_in_noise_but_not_alone(tmp_path, perfect_selector):
 
 
 def test_the_shadow_fades_faster_than_the_talker(tmp_path, perfect_selector):
-    rows = tables("distance", tmp_path, mixtures=1, distances_m="2,30cm")["distance"]
-    near, far = rows[rows.shadow == "overshadow"].itertuples()
+    made = tables(
+        "distance", tmp_path, [phone("Moto Z4"), phone("iPhone X")], mixtures=1, distances_m="3,30cm"
+    )
+    near, far = made["distance"].query("shadow == 'overshadow' and phone == 'Moto Z4'").itertuples()
+    strong, weak = made["speech_distance"].itertuples()
+    assert (strong.bound, weak.bound, weak.speech_distance_m) == ("", "less than", 0.3)
+    assert 0.5 < strong.speech_distance_m < 2
     assert near.target_db_spl == pytest.approx(61.4, abs=0.5)
     assert far.target_db_spl < near.target_db_spl - 6
     assert near.target_change_db < -3 < -1 < far.target_change_db
+
+
+def test_the_level_follows_the_phone_and_reaches_a_metre_on_the_usual_drive(tmp_path):
+    rows = tables("distance", tmp_path, [phone("iPad Air 3")], mixtures=3, distances_m="0.3,1")["distance"]
+    shadowed = rows[rows.shadow == "overshadow"]
+    assert (shadowed.target_change_db < -3).all()
+    assert (shadowed.other_change_db > 2).all()
+    takes = [take for take in Run(tmp_path).takes if take.label == "shadow overshadow"]
+    assert [take.sound("ultrasound").rms for take in takes] == pytest.approx([0.2] * 3 + [0.54] * 3, abs=0.04)
+    assert {take.entry.peak_drive_vpp for take in takes} == {1}
 
 
 def test_only_overshadow_and_the_key_spare_the_other_talker(tmp_path, perfect_selector):
@@ -88,7 +109,7 @@ def test_only_overshadow_and_the_key_spare_the_other_talker(tmp_path, perfect_se
 
 
 def test_words_are_counted_where_there_are_any_and_a_phone_beside_the_beam_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("micbench.speech.trials.extras.find_spec", lambda name: True)
+    monkeypatch.setattr("micbench.speech.installed.find_spec", lambda name: True)
     deaf = SimpleNamespace(transcribe_all=lambda clips: [""] * len(clips))
     for module in ("speech.trials.scene", "speech.scoring.take_scores"):
         monkeypatch.setattr(f"micbench.{module}.load_recogniser", lambda name: deaf)

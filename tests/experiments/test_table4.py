@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pandas as pd
 import pytest
 
@@ -38,10 +40,36 @@ def test_own_shadows_count_on_the_phones_that_they_reach(tmp_path, own_trials):
     assert counts.loc["strict", ["trials", "at_least_1", "at_least_2", "at_least_3"]].tolist() == [2, 2, 2, 0]
     assert not counts.at_least_4.any()
     assert set(counts.origin) == {"simulated"}
-    each = report.tables["table4_phones"].rows
-    assert each.strict.tolist() == [2, 2, 0, 0]
-    assert each.status.tolist() == ["ok", "ok", "ok", "silent"]
+    phones = report.tables["table4_phones"].rows
+    assert phones.strict.tolist() == [2, 2, 0, 0]
+    assert phones.status.tolist() == ["ok", "ok", "ok", "silent"]
     assert report.failed
+    assert report.tables["table4"].cells[1] == [
+        "Target hidden, other kept",
+        "27.2",
+        "2/2",
+        "2/2",
+        "0/2",
+        "0/2",
+    ]
+    assert "in 2 of 2 mixtures, and on average from 2.0 of 4 at once" in report.outcome.sentence
+    assert report.tables["table4_trials"].rows.trial.tolist() == ["trial 0", "trial 1"]
+
+
+def test_words_are_counted_for_a_target_who_talks_alone(tmp_path, own_trials, monkeypatch):
+    (trial := tmp_path / "trials" / "alone").mkdir(parents=True)
+    for name in ("target.wav", "Shadow.WAV"):
+        (trial / name).write_bytes((own_trials / "trial 0" / name).read_bytes())
+    (trial / "target.txt").write_text("One, two, three, four.")
+    heard = iter(["one two three four", "one two three four", "one"])
+    recogniser = SimpleNamespace(transcribe_all=lambda clips: [next(heard) for _ in clips])
+    monkeypatch.setattr("micbench.speech.installed.find_spec", lambda name: True)
+    for module in ("trials.scene", "scoring.take_scores"):
+        monkeypatch.setattr(f"micbench.speech.{module}.load_recogniser", lambda name: recogniser)
+    options = {"shadow_files": trial.parent, "recogniser": "any"}
+    report, counts = table4(tmp_path / "run", [phone("iPad Air 3")], options)
+    assert counts.at_least_1[["strict", "words", "words_without_shadow"]].tolist() == [1, 1, 0]
+    assert report.tables["table4_phones"].rows.target_recovered_percent.tolist() == [25]
 
 
 @pytest.mark.parametrize("shadow", ["own", "cancel"])

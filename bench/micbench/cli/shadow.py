@@ -22,10 +22,11 @@ from micbench.errors import InputError
 )
 @click.option(
     "--strategy",
-    type=click.Choice(["overshadow", "cancel", "white", "scramble"]),
+    metavar="NAME",
     default="overshadow",
     show_default=True,
-    help="The rest louder; minus the speaker; or a baseline with the power of overshadow.",
+    help="overshadow (everything else, louder), cancel (minus the speaker), white, scramble, or any other "
+    "defence that is installed.",
 )
 @click.option("--key", default="micbench", show_default=True, help="Decides the white noise or the scramble.")
 def shadow(
@@ -41,10 +42,10 @@ def shadow(
     It has MIX's rate, scale and timing, so MIX + WAV is the ideal recording. Give MIX before --reference.
     """
     from micbench.signals.audio import read_audio, write_wav
-    from micbench.speech.nec import shadows
+    from micbench.speech import defences
 
     references += more_references
     heard, clips = read_audio(mix), [read_audio(path) for path in references]
     if out.exists() and any(out.samefile(path) for path in (mix, *references)):
         raise InputError(f"--out {out} would overwrite an input")
-    write_wav(out, shadows.shadow(heard, clips, strategy, key=key))
+    write_wav(out, defences.shadow(heard, clips, strategy, key=key))

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+from scipy import fft
 
 from micbench.errors import InputError
 from micbench.signals.audio import Audio
@@ -13,12 +14,34 @@ FRAME = 512
 Mask = Literal["ibm", "irm"]
 
 
+def a_weighting(frequency_hz: np.ndarray) -> np.ndarray:
+    """The A-weighting of IEC 61672 as a factor on power, 1 at 1 kHz."""
+    f2 = np.square(frequency_hz, dtype=float)
+    poles = (f2 + 20.6**2) ** 2 * (f2 + 107.7**2) * (f2 + 737.9**2) * (f2 + 12_194**2) ** 2
+    return 10**0.2 * 12_194**4 * f2**4 / poles
+
+
+def a_weighted_rms(audio: Audio) -> float:
+    size = fft.next_fast_len(len(audio.samples), real=True)
+    power = abs(fft.rfft(audio.samples, size)) ** 2 @ a_weighting(fft.rfftfreq(size, 1 / audio.rate_hz))
+    return float(np.sqrt(2 * power / size / len(audio.samples)))
+
+
+def fair_gain(speech: Audio, noise: Audio) -> float:
+    """The most gain for `noise` at which neither its power nor its A-weighted level exceeds the `speech`'s.
+
+    By power alone, a bright noise would win by sounding louder. By loudness alone, a rumble would be free.
+    """
+    by_power = float(speech.samples.std() / noise.samples.std())
+    return min(by_power, a_weighted_rms(speech) / a_weighted_rms(noise))
+
+
 def with_noise(speech: Audio, noise: Audio, snr_db: float) -> Audio:
-    """The speech plus the start of the noise, their powers taken over the speech's whole length."""
+    """The speech plus the start of the noise, at least `snr_db` below it in both power and loudness."""
     stretch = noise.at_rate(speech.rate_hz).samples[: len(speech.samples)]
     if len(stretch) < len(speech.samples) or not stretch.std() > 0:
         raise InputError(f"The noise is silent, or shorter than the {speech.duration_s:.1f} s of speech")
-    gain = speech.samples.std() / stretch.std() * 10 ** (-snr_db / 20)
+    gain = fair_gain(speech, Audio(stretch, speech.rate_hz)) * 10 ** (-snr_db / 20)
     return Audio(speech.samples + gain * stretch, speech.rate_hz)
 
 

@@ -21,11 +21,17 @@ SPEAKER = open_corpus().speakers["ljspeech"]
 SENTENCE = SPEAKER.utterances[-1].audio
 
 
-def test_noise_is_added_at_the_wanted_ratio():
-    mixed = with_noise(SENTENCE, babble(5, [], "generic", 0).at_rate(48_000), -5)
-    assert 20 * np.log10(SENTENCE.rms / (mixed.samples - SENTENCE.samples).std()) == pytest.approx(
-        -5, abs=0.01
+@pytest.mark.parametrize(
+    ("noise_hz", "added_db"), [(100, 5), (500, 5), (1_000, 5 - 3.2), (2_000, 5 - 3.2 - 1.2)]
+)
+def test_noise_exceeds_neither_the_power_nor_the_loudness_that_the_snr_allows(noise_hz, added_db):
+    """IEC 61672 weights 500 Hz by -3.2 dB, and 2 kHz by +1.2 dB."""
+    speech, noise = (
+        Audio(np.sin(2 * np.pi * hz / 48_000 * np.arange(96_000)), 48_000) for hz in (500, noise_hz)
     )
+    mixed = with_noise(speech.at_rate(16_000), noise, -5)
+    added = mixed.samples - speech.at_rate(16_000).samples
+    assert 20 * np.log10(added.std() / speech.rms) == pytest.approx(added_db, abs=0.06)
     with pytest.raises(InputError, match="shorter"):
         with_noise(SENTENCE, mixed.cut(0, 1), 0)
 

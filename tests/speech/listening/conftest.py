@@ -45,7 +45,7 @@ def recorded(tmp_path_factory):
         scene = speech.Scene(rig, mixtures, [beam], [0.3], [], every_phone=True)
         for mixture in mixtures:
             longer = mixture.other.cut(0, 1.4)  # As a shadow with a tail would be.
-            scene.cast(mixture, 0.3, longer, beam, scene.control(mixture, 0.3))
+            scene.play_with(mixture, 0.3, longer, beam, scene.control(mixture, 0.3))
     return folder / "run"
 
 

@@ -29,7 +29,7 @@ def test_blocks_give_the_overshadow_of_a_file(mixture, rate_hz):
     cast = Audio(np.concatenate([live(block) for block in np.split(faint, 200)]), rate_hz)
     assert delay_s == pytest.approx(0.042, abs=0.001)
     assert (
-        speech.sdr_db(speech.baseband(mixture, "overshadow").cut(0, 1.9), cast.cut(delay_s - 0.002, 1.9)) > 8
+        speech.sdr_db(speech.shadow_of(mixture, "overshadow").cut(0, 1.9), cast.cut(delay_s - 0.002, 1.9)) > 8
     )
     assert 0.03 < cast.rms < 0.4
 

@@ -6,8 +6,8 @@ from micbench.cli.shadow import shadow as command
 from micbench.errors import InputError
 from micbench.signals.audio import Audio, read_audio, write_wav
 from micbench.speech.corpus import open_corpus
+from micbench.speech.defences import shadow
 from micbench.speech.nec.scramble import recover, scramble
-from micbench.speech.nec.shadows import STRATEGIES, shadow
 from micbench.speech.scoring.scores import sdr_db
 
 
@@ -68,7 +68,7 @@ def test_only_the_key_recovers_a_scramble_that_came_by_an_unknown_path(mixtures,
 
 
 def test_an_unknown_strategy_is_refused(mixtures):
-    with pytest.raises(InputError, match="Choose from: overshadow, cancel"):
+    with pytest.raises(InputError, match="Choose from: cancel, dense"):
         shadow(mixtures[0].mixed, mixtures[0].target_references, "mute")
 
 
@@ -82,7 +82,7 @@ def files(mixtures, tmp_path):
     return paths
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", ["overshadow", "cancel", "white", "scramble"])
 def test_the_command_writes_the_shadow_of_the_file(files, tmp_path, strategy):
     mix, *references = files
     words = [mix, "--out", tmp_path / "out.wav", "--strategy", strategy, "--reference", *references]

@@ -21,6 +21,7 @@ from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.speech.scoring import run_scores as scoring
 from micbench.speech.scoring import store, take_scores
+from micbench.speech.scoring.workers import cluster
 from tests.benches import command, pair, wait_for
 from tests.needs import need
 
@@ -185,7 +186,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(run, tmp_path):
 
         killer = threading.Thread(target=kill_the_hanging_worker)
         killer.start()
-        with speech.cluster(address):
+        with cluster(address):
             rows = fresh_scores(run, treat=partial(hanging_once, tmp_path))
         killer.join()
         assert killed[0].wait(10) != 0

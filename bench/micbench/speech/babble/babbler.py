@@ -12,6 +12,7 @@ from micbench.signals.audio import Audio
 from micbench.speech.babble.converter import Converter
 from micbench.speech.babble.vocoder import FRAME_S, Frames, analyse, synthesise
 from micbench.speech.corpus import BUILT_IN, RATE_HZ, Corpus, open_corpus
+from micbench.speech.installed import require_extra
 
 BABBLE_RMS = 0.05
 MAX_S = 4 * 3600
@@ -53,6 +54,15 @@ KINDS = ("generic", *STYLES)
 DEFAULT_KIND = "dense"
 
 
+def check_kind(kind: str) -> str:
+    """Refuse an unknown kind, or one whose extra is not installed."""
+    if kind not in KINDS:
+        raise InputError(f"There is no babble of kind {kind!r}. The kinds are {', '.join(KINDS)}")
+    if kind in STYLES:
+        require_extra("voice", f"Babble of kind {kind}")
+    return kind
+
+
 def babble(
     seconds: float,
     references: Sequence[Audio],
@@ -84,8 +94,7 @@ class Babbler:
         tracks: int | None = None,
         corpus: Corpus | None = None,
     ) -> None:
-        if kind not in KINDS:
-            raise InputError(f"There is no babble of kind {kind!r}. The kinds are {', '.join(KINDS)}")
+        check_kind(kind)
         speakers = [references, second_references] if second_references else [references]
         if tracks is not None and not len(speakers) <= tracks <= MAX_TRACKS:
             raise InputError(f"Babble takes from {len(speakers)} to {MAX_TRACKS} tracks, not {tracks}")

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import fft
 
 from micbench.signals.audio import Audio
+from micbench.speech.defences import DEFAULT_KEY
 from micbench.speech.spectra import RATE_HZ
 
-DEFAULT_KEY = "micbench"
 TONES = 8
 BAND_HZ = (100, 4000)
 DWELL, GLIDE = 640, 80  # Samples: a tone holds for 35 ms, then slides, since a jump would click.

@@ -26,7 +26,10 @@ Stages = Iterator[tuple[str, Callable[[], object]]]
 
 
 def stage_times_ms(mixture: Mixture, repeats: int, *, full_size: bool = True) -> dict[str, float]:
-    """The median processor time for a second of audio. The FULL_SIZE networks need the `train` extra."""
+    """Each stage's processor time for a second of the `mixture`, as the median of `repeats` timings.
+
+    `full_size` adds the paper's networks, if the `train` extra is installed.
+    """
     second = mixture.mixed.cut(0.5, 1)
     times_ms = {name: _time_ms(work, repeats) for name, work in _our_stages(mixture, second)}
     if full_size and find_spec("torch") and find_spec("onnx"):

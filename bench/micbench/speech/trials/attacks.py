@@ -2,47 +2,34 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from typing import Annotated, Any, Literal, get_args
+from typing import Any, get_args
 
 import pandas as pd
-from pydantic import AfterValidator
 
-from micbench.errors import MissingExtraError
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
 from micbench.speech.corpus import Speaker
 from micbench.speech.masks import Mask, oracle_separation, with_noise
 from micbench.speech.nec.selector import Selector
 from micbench.speech.scoring.take_scores import Treatment
-from micbench.speech.trials.extras import missing
+from micbench.speech.trials.attack_names import Name, missing_extra
 from micbench.speech.trials.ideal import IdealChannel, Listener
 from micbench.speech.trials.noises import Noise, seed_for
 from micbench.speech.trials.targets import SENTENCE_S, Sentence, Target
 
-_Name = Literal["tuned", "tuned-in-noise", "selector", "ibm", "irm", "oracle-ibm", "oracle-irm"]
 NO_ATTACK = "none"
 TUNED_MODEL = "wav2vec2"
 HELD_S = 600  # Of each target's speech.
 LESSON_NOISE_S = 90
 LESSON_SNR_DB = 3
-_EXTRAS = {"tuned": "asr", "tuned-in-noise": "asr", "ibm": "train", "irm": "train"}
-
-
-def _obstacle(attack: str) -> MissingExtraError | None:
-    return missing(_EXTRAS[attack], f"The attack {attack}") if attack in _EXTRAS else None
-
-
-def _check(attack: str) -> str:
-    if error := _obstacle(attack):
-        raise error
-    return attack
-
-
-Attack = Annotated[_Name, AfterValidator(_check)]
 
 
 class Attackers:
-    """`names` defaults to all that can run here, and `left_out` then says what the others need."""
+    """The attacks `names` against each of the `noises`, on an ideal `channel`.
+
+    With no names it takes all that can run here, and `left_out` says what the others need. A mask is trained
+    for `mask_steps` steps.
+    """
 
     def __init__(
         self, channel: IdealChannel, noises: Sequence[Noise], names: Sequence[str] | None, mask_steps: int
@@ -50,15 +37,15 @@ class Attackers:
         self._channel, self._noises, self._mask_steps = channel, noises, mask_steps
         self._targets, self._seed = channel.targets, seed_for(channel.run.header.seed, "attacker")
         # What was learned from, so that no score of an attacker who held other speech is used.
-        self._held = repr([(each.path.name, each.text) for one in self._targets for each in one.spare])
-        obstacles = {name: self._obstacle(name) for name in dict.fromkeys(names or get_args(_Name))}
+        self._held = repr([(held.path.name, held.text) for target in self._targets for held in target.spare])
+        obstacles = {name: self._obstacle(name) for name in dict.fromkeys(names or get_args(Name))}
         self.names = [name for name, obstacle in obstacles.items() if not obstacle]
         self.left_out = [obstacle for obstacle in obstacles.values() if obstacle]
         self._untuned = [TUNED_MODEL] * any(name.startswith("tuned") for name in self.names)
         channel.check(self._untuned)
 
     def score(self, snrs_db: Sequence[float]) -> pd.DataFrame:
-        """The channel's rows, with no attack and then with each."""
+        """The channel's rows, with no attack and then with sentence."""
         channel, clean = self._channel, self._channel.clean()
         masked = [channel.masked(noise, snrs_db) for noise in self._noises]
         everything = clean + [trial for trials in masked for trial in trials]
@@ -78,9 +65,11 @@ class Attackers:
         return pd.concat(parts, ignore_index=True)
 
     def _obstacle(self, name: str) -> str:
-        if name.startswith("tuned") and not any(each.text for one in self._targets for each in one.spare):
+        if name.startswith("tuned") and not any(
+            held.text for target in self._targets for held in target.spare
+        ):
             return f"The attack {name} needs transcribed speech that is not tested."
-        return str(_obstacle(name) or "")
+        return str(missing_extra(name) or "")
 
     def _separator(self, name: str, trained: Callable[[], Any]) -> Listener:
         def treatment() -> Treatment:
@@ -97,7 +86,7 @@ class Attackers:
         from micbench.speech.training.attack_masks import train_mask_attacker
 
         lessons = [
-            (_held_speech(each), noise.make(each, LESSON_NOISE_S, self._seed)) for each in self._targets
+            (_held_speech(target), noise.make(target, LESSON_NOISE_S, self._seed)) for target in self._targets
         ]
         return train_mask_attacker(lessons, self._mask_steps, self._seed)
 
@@ -112,11 +101,11 @@ class Attackers:
         sentences = _held_sentences(target)
         for turn, noise in enumerate(self._noises):
             if some := sentences[turn :: len(self._noises)]:
-                heard = [each.audio for each in some]
+                heard = [sentence.audio for sentence in some]
                 if in_noise:
                     pairs = zip(heard, noise.over(target, self._seed, some), strict=True)
                     heard = [with_noise(*pair, LESSON_SNR_DB) for pair in pairs]
-                yield from zip(heard, (str(each.text) for each in some), strict=True)
+                yield from zip(heard, (str(sentence.text) for sentence in some), strict=True)
 
 
 def _held_speech(target: Target) -> Audio:
@@ -126,10 +115,10 @@ def _held_speech(target: Target) -> Audio:
 
 def _held_sentences(target: Target) -> list[Sentence]:
     sentences, total_s = [], 0.0
-    for each in target.spare:
-        if total_s < HELD_S and each.text and SENTENCE_S[0] <= each.duration_s <= SENTENCE_S[1]:
-            sentences.append(Sentence(each.audio, each.text))
-            total_s += each.duration_s
+    for sentence in target.spare:
+        if total_s < HELD_S and sentence.text and SENTENCE_S[0] <= sentence.duration_s <= SENTENCE_S[1]:
+            sentences.append(Sentence(sentence.audio, sentence.text))
+            total_s += sentence.duration_s
     return sentences
 
 

@@ -35,10 +35,10 @@ def over_background(readings: Sequence[Reading], backgrounds: Sequence[Reading])
 def _frame(readings: Sequence[Reading]) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "distance_m": round(each.placement.distance_m or 0, 3),
-            "level_db_spl": each.level_db_spl,
-            "under_range": each.under_range,
-            **each.tags,
+            "distance_m": round(reading.placement.distance_m or 0, 3),
+            "level_db_spl": reading.level_db_spl,
+            "under_range": reading.under_range,
+            **reading.tags,
         }
-        for each in readings
+        for reading in readings
     )

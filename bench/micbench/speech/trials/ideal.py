@@ -5,27 +5,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import count
-from typing import Annotated, Any
+from typing import Any
 
 import pandas as pd
-from pydantic import Field
 
 from micbench.runs.records import OK, Entry, Placement, TakeEntry
 from micbench.runs.run import SCORES, Run
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
-from micbench.signals.units import Decibels
 from micbench.speech.scoring.run_scores import POOL_PAYS_FROM_S
 from micbench.speech.scoring.store import stored_results
 from micbench.speech.scoring.take_scores import Treatment, ideal_mix, ideal_stoi, ideal_transcripts
 from micbench.speech.scoring.words import count_words
 from micbench.speech.scoring.workers import each_batch, each_take
-from micbench.speech.trials.extras import Distinct, check_recognisers
 from micbench.speech.trials.noises import QUIET, Noise
+from micbench.speech.trials.options import check_recognisers
 from micbench.speech.trials.targets import Target
-
-Snr = Annotated[Decibels, Field(ge=-60, le=60)]
-Snrs = Annotated[tuple[Snr, ...], Field(min_length=1), Distinct]
 
 
 @dataclass(frozen=True)
@@ -40,7 +35,10 @@ class Listener:
 
 
 class IdealChannel:
-    """Its trials are takes with no phones, so that the workers and the score store serve them too."""
+    """Adds noise to the `targets`' sentences in the computer, and scores the sums with the `recognisers`.
+
+    Its trials are takes of the `run` with no phones, so they are stored and resumed like any others.
+    """
 
     def __init__(self, run: Run, targets: Sequence[Target], recognisers: Sequence[str]) -> None:
         self.run, self.targets, self.recognisers = run, targets, recognisers
@@ -88,7 +86,7 @@ class IdealChannel:
         listener = listener or Listener()
         if self._is_new:
             print(f"Scoring. If it stops, go on with: micbench resume {self.run.folder}", file=sys.stderr)
-        mean_s = pd.Series([one.audio.duration_s for each in self.targets for one in each.sentences]).mean()
+        mean_s = pd.Series([said.audio.duration_s for one in self.targets for said in one.sentences]).mean()
 
         def stoi(missing: list[Take]) -> Any:
             pays = len(missing) * mean_s >= POOL_PAYS_FROM_S
@@ -98,7 +96,7 @@ class IdealChannel:
         scores = self._stored(["stoi", treated_by], trials, stoi)
         rows = []
         for name in (self.recognisers if recognisers is None else recognisers) or [""]:
-            spoken = [each for each in trials if name and each.tags["target_text"]]
+            spoken = [trial for trial in trials if name and trial.tags["target_text"]]
             texts = self._transcripts(name, listener, spoken) if spoken else {}
             for trial in trials:
                 row = {**trial.tags, "recogniser": name, **scores[trial]}
@@ -112,7 +110,7 @@ class IdealChannel:
         def transcripts(missing: list[Take]) -> Any:
             if listener.transcriber:
                 transcribe = listener.transcriber()
-                return ((each, transcribe(ideal_mix(each))) for each in missing)
+                return ((trial, transcribe(ideal_mix(trial))) for trial in missing)
             return each_batch(partial(ideal_transcripts, name, listener.treatment()), missing)
 
         return self._stored(["words", listener.identity], trials, transcripts, name)
@@ -121,17 +119,17 @@ class IdealChannel:
         self, purpose: list, trials: Sequence[Take], compute: Callable, recogniser: str = ""
     ) -> dict[Take, Any]:
         # A sound's file is named by its content.
-        inputs = {each: [purpose, each.entry.sounds, each.tags["snr_db"]] for each in trials}
+        inputs = {trial: [purpose, trial.entry.sounds, trial.tags["snr_db"]] for trial in trials}
         return stored_results(self.run.folder, inputs, compute, recogniser)
 
     def _sentences(self, target: Target) -> list[tuple[dict[str, str], dict[str, Any]]]:
         enrolment = self.run.store_sounds({"enrolment": target.enrolment})
         return [
             (
-                enrolment | self.run.store_sounds({"target": each.audio}),
-                {"speaker": target.name, "target_text": each.text},
+                enrolment | self.run.store_sounds({"target": sentence.audio}),
+                {"speaker": target.name, "target_text": sentence.text},
             )
-            for each in target.sentences
+            for sentence in target.sentences
         ]
 
     def _trial(self, sounds: dict[str, str], tags: dict[str, Any]) -> Take:

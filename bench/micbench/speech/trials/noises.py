@@ -4,20 +4,17 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from micbench.errors import InputError
 from micbench.signals.audio import Audio
-from micbench.speech.babble.babbler import KINDS, MAX_TRACKS, Babbler
+from micbench.speech.babble.babbler import KINDS, Babbler
 from micbench.speech.corpus import open_corpus
 from micbench.speech.trials.scenarios import read_noises, stretch_of
 from micbench.speech.trials.targets import Sentence, Target
 
 QUIET = "off"
-Tracks = Annotated[int, Field(ge=1, le=MAX_TRACKS)]
 
 
 def seed_for(seed: int, *purpose: str) -> int:
@@ -27,6 +24,8 @@ def seed_for(seed: int, *purpose: str) -> int:
 
 @dataclass(frozen=True)
 class Noise:
+    """A named way to make noise against a target."""
+
     name: str
     source: Callable[[Target, float, int], Audio]
     """From the target, the seconds wanted and a seed."""
@@ -36,11 +35,11 @@ class Noise:
 
     def over(self, target: Target, seed: int, sentences: Sequence[Sentence] = ()) -> list[Audio]:
         """A new stretch for each of the target's sentences, or of those given."""
-        lengths_s = [each.audio.duration_s for each in sentences or target.sentences]
+        lengths_s = [sentence.audio.duration_s for sentence in sentences or target.sentences]
         *starts_s, total_s = np.cumsum([0, *lengths_s])
         whole = self.make(target, total_s + 0.01, seed)
         stretches = [whole.cut(*span) for span in zip(starts_s, lengths_s, strict=True)]
-        if not all(each.samples.std() > 0 for each in stretches):
+        if not all(stretch.samples.std() > 0 for stretch in stretches):
             raise InputError(f"the noise {self.name} is silent for a whole sentence")
         return stretches
 
@@ -48,21 +47,24 @@ class Noise:
 def babble_noise(
     kind: str, *, tracks: int | None = None, voices: Callable[[Target], list[Target]] = lambda one: [one]
 ) -> Noise:
-    """`voices` says in whose voice, or two voices, each target is masked."""
+    """Babble of that `kind` as a noise for an IdealChannel, with its usual number of `tracks` unless given.
+
+    `voices` says in whose voice, or two voices, each target is masked.
+    """
 
     def source(target: Target, seconds: float, seed: int) -> Audio:
-        first, *second = (each.enrolment for each in voices(target))
+        first, *second = (voice.enrolment for voice in voices(target))
         return Babbler([first], kind, second_references=second, tracks=tracks).make(seconds, seed)
 
     return Noise(kind, source)
 
 
 def generic_noise(targets: Sequence[Target], talkers: Path | None, tracks: int | None = None) -> Noise:
-    """Babble of the speakers in `talkers` who are not targets, or else of built-in synthetic voices."""
+    """Babble of the speakers in the folder `talkers` who are not `targets`, or else of synthetic voices."""
     corpus = open_corpus(talkers) if talkers else None
     if corpus:
         tested = {target.name for target in targets}
-        others = {name: each for name, each in corpus.speakers.items() if name not in tested}
+        others = {name: speaker for name, speaker in corpus.speakers.items() if name not in tested}
         if not others:
             raise InputError(f"{talkers} holds only the targets; generic babble needs other speakers")
         corpus = replace(corpus, speakers=others)
@@ -78,12 +80,15 @@ def open_noises(
     *,
     tracks: int | None = None,
 ) -> list[Noise]:
-    """Those kinds of babble, and then each recording under its file's name."""
+    """The noises to compare: those `kinds` of babble, and then each of the `files` under its name.
+
+    `targets`, `talkers` and `tracks` are as for `generic_noise`.
+    """
     babbles = [
         generic_noise(targets, talkers, tracks) if kind == "generic" else babble_noise(kind, tracks=tracks)
         for kind in kinds
     ]
-    return babbles + [_recorded(*each) for each in read_noises(files, (QUIET, *KINDS)).items()]
+    return babbles + [_recorded(*named) for named in read_noises(files, (QUIET, *KINDS)).items()]
 
 
 def _recorded(name: str, audio: Audio) -> Noise:

@@ -1,23 +1,32 @@
-"""What a shadow changed: each take against its shadow-off control, Table IV's counts, and medians."""
+"""What a shadow changed: each take against its control, the medians, and how far the shadow protects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
 
+from micbench.analysis.intervals import bootstrap_interval, interval_columns
 from micbench.runs.records import OK
+from micbench.runs.take import Take
+from micbench.speech.nec.shadow_level import PROTECTING_FALL_DB
+from micbench.speech.scoring.run_scores import score_takes
+from micbench.speech.scoring.take_scores import Treatment
 
 TALKERS = ("target", "other")
-STRICT_FALL_DB = 3
-STRICT_HARM_DB = 1
-CRITERIA = {
-    "paper": "the target's SDR falls at all, which plain noise also achieves",
-    "chance": "the same test between two shadow-off takes, which serve for every carrier",
-    "strict": f"it falls by {STRICT_FALL_DB} dB or more, and the other's by at most {STRICT_HARM_DB} dB",
-}
+CHANGES = ("target_change_db", "other_change_db")
 _PER_TALKER = ("sdr_db", "sonr_db", "stoi", "cosine_distance", "words", "errors", "hits")
 _CLIP = ["take", "phone"]
+
+
+def compare_takes(
+    takes: Iterable[Take], *, recogniser: str | None = None, treat: Treatment | None = None
+) -> pd.DataFrame:
+    """A Scene's takes, scored and set against their controls: a row for each take and phone.
+
+    `target_change_db` and `other_change_db` are the changes in each talker's SDR. `recogniser` and `treat`
+    are as for `score_takes`.
+    """
+    return against_controls(score_takes(takes, recogniser=recogniser, treat=treat))
 
 
 def against_controls(scores: pd.DataFrame) -> pd.DataFrame:
@@ -39,68 +48,64 @@ def against_controls(scores: pd.DataFrame) -> pd.DataFrame:
     for talker in TALKERS:
         rows[f"{talker}_change_db"] = rows[f"{talker}_sdr_db"] - before[f"{talker}_sdr_db"]
     rows["level_change_db"] = rows.level_dbfs - before.level_dbfs
-    rows.loc[rows.control.isna(), ["target_change_db", "other_change_db", "level_change_db"]] = np.nan
+    rows.loc[rows.control.isna(), [*CHANGES, "level_change_db"]] = np.nan
     figures = [f"{talker}_{name}" for talker in TALKERS for name in (*own, "change_db")]
     rows.loc[rows.status != OK, [*figures, "level_dbfs", "level_change_db"]] = np.nan
     return rows
 
 
-def successes(rows: pd.DataFrame, criterion: str) -> pd.Series:
-    """An invalid row has no changes, so it is never a success."""
-    if criterion == "strict":
-        return (rows.target_change_db <= -STRICT_FALL_DB) & (rows.other_change_db >= -STRICT_HARM_DB)
-    return rows.target_change_db < 0
+def medians(rows: pd.DataFrame, by: Sequence[str], columns: Sequence[str] = ()) -> pd.DataFrame:
+    """Summarise the rows of `compare_takes`, with a row for each combination of the columns `by`.
 
-
-def share_interval(count: int, trials: int) -> tuple[float, float]:
-    """Clopper and Pearson's 95 % interval."""
-    low = betaincinv(count, trials - count + 1, 0.025) if count else 0.0
-    high = betaincinv(count + 1, trials - count, 0.975) if count < trials else 1.0
-    return float(low), float(high)
-
-
-def count_phones(rows: pd.DataFrame, criterion: str, phones: int) -> dict[str, float]:
-    """In how many mixtures at least 1, 2, ... phones succeed. One with no valid phone is no trial."""
-    valid = rows[rows.status == OK]
-    at_once = successes(valid, criterion).groupby(valid["take"]).sum()
-    counts = {count: int((at_once >= count).sum()) for count in range(1, phones + 1)}
-    row: dict[str, float] = {"trials": len(at_once)}
-    row |= {f"at_least_{count}": trials for count, trials in counts.items()}
-    for count, trials in counts.items():
-        row[f"share_low_{count}"], row[f"share_high_{count}"] = share_interval(trials, len(at_once))
-    return row | {"invalid_clips": len(rows) - len(valid)}
-
-
-def median_interval(values: pd.Series) -> tuple[float, float]:
-    """A 95 % bootstrap interval, or none for fewer than five values."""
-    known = values.dropna().to_numpy(float)
-    if len(known) < 5:
-        return np.nan, np.nan
-    medians = np.median(np.random.default_rng(0).choice(known, (2000, len(known))), axis=1)
-    low, high = np.quantile(medians, [0.025, 0.975])
-    return float(low), float(high)
-
-
-def medians(rows: pd.DataFrame, by: Sequence[str], columns: Sequence[str]) -> pd.DataFrame:
-    """For each group, the median over its valid rows, and the interval of each talker's change.
-
-    Where a recogniser ran, the words are counted over the whole group.
+    It has the medians of the other `columns` named, and of both talkers' changes with their 95 % intervals.
+    Invalid rows are left out. Where a recogniser ran, the words are counted over the whole group.
     """
-    found = []
+    summaries = []
     for key, group in rows.groupby(list(by), sort=False):
         valid = group[group.status == OK]
         row = dict(zip(by, key, strict=True)) | {"status": OK if len(valid) else group.status.iloc[-1]}
         row["trials"] = len(valid)
-        for name in columns:
+        for name in CHANGES:
             row[name] = valid[name].dropna().median()
-            if name.removesuffix("_change_db") in TALKERS:
-                stem = name.removesuffix("_db")
-                row[f"{stem}_low_db"], row[f"{stem}_high_db"] = median_interval(valid[name])
+            row |= zip(interval_columns(name), bootstrap_interval(np.median, valid[name]), strict=True)
+        row |= {name: valid[name].dropna().median() for name in columns}
         for talker in TALKERS:
             if f"{talker}_words" in valid and (words := valid[f"{talker}_words"].sum()):
                 row[f"{talker}_words"] = int(words)
                 row[f"{talker}_wer_percent"] = 100 * valid[f"{talker}_errors"].sum() / words
                 row[f"{talker}_recovered_percent"] = 100 * valid[f"{talker}_hits"].sum() / words
-        found.append(row)
-    summary = pd.DataFrame(found)
+        summaries.append(row)
+    summary = pd.DataFrame(summaries)
     return summary.astype({name: "Int64" for name in summary if name.endswith("_words")})
+
+
+def speech_distances(summary: pd.DataFrame) -> pd.DataFrame:
+    """From `medians` by phone, shadow and distance: out to where each shadow lowers the target by 3 dB.
+
+    Where the distances tested do not enclose it, `bound` is "at least" or "less than".
+    """
+    rows = []
+    for (phone, shadow), group in summary.groupby(["phone", "shadow"], sort=False):
+        valid = group.dropna(subset="target_change_db").sort_values("distance_m")
+        row = {"phone": phone, "shadow": shadow, "status": OK if len(valid) else group.status.iloc[-1]}
+        row["speech_distance_m"], row["bound"] = _crossing(valid.distance_m, -valid.target_change_db)
+        for end, change_db in (("low", valid.target_change_high_db), ("high", valid.target_change_low_db)):
+            distance_m, bound = _crossing(valid.distance_m, -change_db)
+            row[f"speech_{end}_m"] = np.nan if bound else distance_m
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _crossing(distances_m: pd.Series, falls_db: pd.Series) -> tuple[float, str]:
+    """Between the furthest distance that protects and the next, along a straight line in log distance."""
+    known = falls_db.notna()
+    at_m, fall_db = distances_m[known].to_numpy(float), falls_db[known].to_numpy(float)
+    if not len(at_m):
+        return np.nan, ""
+    protected = np.flatnonzero(fall_db >= PROTECTING_FALL_DB)
+    if not len(protected):
+        return at_m[0], "less than"
+    if (last := protected[-1]) == len(at_m) - 1:
+        return at_m[-1], "at least"
+    pair = [last + 1, last]
+    return float(np.exp(np.interp(PROTECTING_FALL_DB, fall_db[pair], np.log(at_m[pair])))), ""

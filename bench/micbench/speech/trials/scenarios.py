@@ -1,6 +1,6 @@
 """The backgrounds of the NEC paper's Table I. It used NOISEX-92, which is not ours to ship."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,10 +16,11 @@ STAND_IN_S = 30
 CONVERSATION, ALONE = "conversation", "alone"
 
 
-def scenarios(mixtures: Sequence[Mixture], noises: Sequence[Path], seed: int) -> dict[str, list[Mixture]]:
-    """The same targets with another talker, with each noise at the target's power, and alone.
+def scenarios(mixtures: Sequence[Mixture], noises: Sequence[Path], seed: int) -> dict[str, Iterable[Mixture]]:
+    """The `mixtures`' targets in each background, by its name: another talker, each noise, and nothing.
 
-    Without noise files, three synthetic stand-ins have the bands of the paper's.
+    A noise has the target's power. Without files of `noises`, three synthetic ones have the bands of the
+    paper's. Each background's mixtures are made as they are read, and can be read once.
     """
     rng = np.random.default_rng(seed)
     backgrounds = read_noises(noises, (CONVERSATION, ALONE)) or {
@@ -27,14 +28,14 @@ def scenarios(mixtures: Sequence[Mixture], noises: Sequence[Path], seed: int) ->
         "factory": _rumble(2_000, rng, knocks_per_s=3),
         "vehicle": _rumble(500, rng),
     }
-    found = {CONVERSATION: list(mixtures)}
-    for name, noise in backgrounds.items():
-        stretches = [stretch_of(name, noise, each.target.duration_s, rng) for each in mixtures]
-        found[name] = [
-            _with(each, stretch.scaled(each.target.rms / stretch.rms))
-            for each, stretch in zip(mixtures, stretches, strict=True)
-        ]
-    return found | {ALONE: [_with(each, each.target.scaled(0)) for each in mixtures]}
+
+    def in_noise(name: str) -> Iterator[Mixture]:
+        for mixture in mixtures:
+            stretch = stretch_of(name, backgrounds[name], mixture.target.duration_s, rng)
+            yield _with(mixture, stretch.scaled(mixture.target.rms / stretch.rms))
+
+    alone = (_with(mixture, mixture.target.scaled(0)) for mixture in mixtures)
+    return {CONVERSATION: mixtures, **{name: in_noise(name) for name in backgrounds}, ALONE: alone}
 
 
 def _with(mixture: Mixture, background: Audio) -> Mixture:
@@ -45,7 +46,11 @@ def read_noises(paths: Sequence[Path], taken: Sequence[str]) -> dict[str, Audio]
     """By file name, which must not be one of those `taken`."""
     if len({*(path.stem for path in paths), *taken}) < len(paths) + len(taken):
         raise InputError(f"each noise needs a file name of its own, other than {' and '.join(taken)}")
-    return {path.stem: read_audio(path).at_rate(RATE_HZ) for path in paths}
+    noises = {path.stem: read_audio(path).at_rate(RATE_HZ) for path in paths}
+    for name, noise in noises.items():
+        if not noise.rms:
+            raise InputError(f"the noise {name} is silent")
+    return noises
 
 
 def stretch_of(name: str, noise: Audio, seconds: float, rng: np.random.Generator) -> Audio:

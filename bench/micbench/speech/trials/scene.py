@@ -1,59 +1,35 @@
-"""NEC's set-up: a loudspeaker beside the emitter plays the talkers, and the emitter casts their shadow."""
+"""NEC's set-up: a loudspeaker beside the emitter plays the talkers, and the emitter sends their shadow."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
-from pydantic import AfterValidator, Field
 
-from micbench.analysis.levels import heard, levels
+from micbench.analysis.levels import levels
 from micbench.errors import HardwareError, InputError
 from micbench.rig.rig import Rig
-from micbench.runs.records import OK
-from micbench.runs.run import sound_digest
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
-from micbench.signals.modulation import Scheme
-from micbench.signals.stimuli import Playback, Probe, Route, Ultrasound
-from micbench.speech.babble import babbler as babble
+from micbench.signals.stimuli import Playback, Probe, Ultrasound
+from micbench.speech import defences
 from micbench.speech.corpus import RATE_HZ, Mixture
-from micbench.speech.nec import shadows
-from micbench.speech.nec.paths import Paths, measure_paths, probe_noises
 from micbench.speech.nec.scramble import recover
 from micbench.speech.scoring.take_scores import load_recogniser
-from micbench.speech.trials.extras import Distinct, check_voice
 from micbench.speech.trials.loudness import TALKER_DB_SPL, steady_like, talker_gain
-from micbench.speech.trials.noises import seed_for
+from micbench.speech.trials.sending import Beam, Sender, Sent, as_given
 
-Shadow = Annotated[
-    Literal["overshadow", "cancel", "white", "scramble", "generic", "mybabble", "dense"],
-    AfterValidator(check_voice),
-]
-Shadows = Annotated[tuple[Shadow, ...], Field(min_length=1), Distinct]
 OFF, OWN = "off", "own"
-CALIBRATION = "calibration"
 MIN_MIXTURE_S = 1
-CANCEL_RMS = 0.1  # Speech peaks some 20 dB higher, at full scale.
-MASKING_GAIN = 2  # The other shadows need not be exact, so their rare peaks are clipped for 6 dB more level.
-
-
-@dataclass(frozen=True)
-class Beam:
-    """How a shadow goes out. With no drive: the bench's usual one, raised as far as `cancel` needs."""
-
-    carrier_hz: float
-    drive_vpp: float | None = None
-    scheme: Scheme = "am"
-    route: Route = "modulation_in"
+LEVEL_MIXTURES = 20  # The talkers' level is set on this many.
 
 
 class Scene:
     """Sets the talkers' level, and then plays mixtures with and without their shadows.
 
-    `phone` is the one that `cancel` is corrected for, and the only one that records unless `every_phone`.
-    It defaults to the one that demodulates best.
+    It is told all the `mixtures`, `beams`, `distances_m` and `shadows` to come, so that it can refuse
+    anything bad before the first sound. `phone` is the one that a cancelling shadow is corrected for, and the
+    only one that records unless `every_phone` is set. It defaults to the one that demodulates best.
+    `talker_db_spl` is the talkers' A-weighted level at 5 cm. A `recogniser` is loaded now, to check it.
     """
 
     def __init__(
@@ -62,62 +38,56 @@ class Scene:
         mixtures: Sequence[Mixture],
         beams: Sequence[Beam],
         distances_m: Sequence[float],
-        kinds: Sequence[str],
+        shadows: Sequence[str],
         *,
         phone: str | None = None,
         every_phone: bool = False,
         talker_db_spl: float = TALKER_DB_SPL,
         recogniser: str | None = None,
     ) -> None:
-        """It is told all that is to come, so that it can refuse anything bad at once."""
-        self._rig, self._every_phone = rig, every_phone
+        self._rig = rig
         rig.check(drives_vpp=[beam.drive_vpp or rig.drive_vpp for beam in beams], distances_m=distances_m)
         if phone is not None and phone not in rig.phones:
             raise InputError(f"the bench has no phone named {phone!r}; it has {', '.join(rig.phones)}")
-        if (shortest_s := min(each.target.duration_s for each in mixtures)) < MIN_MIXTURE_S:
+        _check_speech(mixtures, recogniser)
+        cancelling = next((name for name in shadows if defences.find_defence(name).cancels), None)
+        if cancelling and any(beam.route == "arb" or beam.scheme == "suppressed" for beam in beams):
             raise InputError(
-                f"a mixture of {shortest_s:.2f} s is too short to score; it takes {MIN_MIXTURE_S} s"
+                f"{cancelling} needs the loudspeaker's clock and a carrier: use modulation_in, and am"
             )
-        if "cancel" in kinds and any(beam.route == "arb" or beam.scheme == "suppressed" for beam in beams):
-            raise InputError("cancel needs the loudspeaker's clock and a carrier: use modulation_in, and am")
-        for kind in kinds:
-            baseband(mixtures[0], kind, rig.seed)  # A missing extra is better found before the first sound.
-        if recogniser:
-            if not any(each.target_text for each in mixtures):
-                raise InputError(
-                    "--recogniser has no words to count: no target has a transcript and is played to its end"
-                )
-            load_recogniser(recogniser)
+        self._latest: tuple[Mixture, dict[str, Audio]] = mixtures[0], {}
+        for name in shadows:
+            self._shadow(self._latest[0], name)
+        if phone is None and (cancelling or not every_phone):
+            phone = strongest_phone(rig, beams[0].carrier_hz, beams[0].drive_vpp, distances_m[0], talker=True)
+        if cancelling and any(known.kind == "app" and known.name == phone for known in rig.run.phones):
+            raise InputError(
+                f"{cancelling} cannot be corrected for {phone}, whose recordings come only later"
+            )
         self.phone = phone
-        if phone is None and ("cancel" in kinds or not every_phone):
-            self.phone = strongest_phone(
-                rig, beams[0].carrier_hz, beams[0].drive_vpp, distances_m[0], talker=True
-            )
-        if "cancel" in kinds and any(
-            each.kind == "app" and each.name == self.phone for each in rig.run.phones
-        ):
-            raise InputError(f"cancel cannot be corrected for {self.phone}, whose recordings come only later")
-        targets = Audio(np.concatenate([each.target.samples for each in mixtures[:20]]), RATE_HZ)
-        self.gain = talker_gain(rig, targets, talker_db_spl)
-        self.steady_target = steady_like(targets).scaled(self.gain)
-        self._calibrations: dict[tuple[Beam, float], tuple[float, Paths | None]] = {}
+        self._phones = rig.phones if every_phone else [str(phone)]
+        targets = [mixture.target.samples for mixture in mixtures[:LEVEL_MIXTURES]]
+        speech = Audio(np.concatenate(targets), RATE_HZ)
+        self._gain = talker_gain(rig, speech, talker_db_spl)
+        self.steady_target = steady_like(speech).scaled(self._gain)
+        self._sender = Sender(rig, steady_like(speech), self._gain)
 
     def compare(
-        self, mixtures: Sequence[Mixture], distance_m: float, kinds: Sequence[str], beam: Beam, **tags: Any
+        self, mixtures: Iterable[Mixture], distance_m: float, shadows: Sequence[str], beam: Beam, **tags: Any
     ) -> None:
-        """Each mixture with the shadow off, and then with each kind."""
+        """Play each mixture with no shadow, and then with each of `shadows`."""
         for mixture in mixtures:
             control = self.control(mixture, distance_m, **tags)
-            for kind in kinds:
-                self.cast(mixture, distance_m, kind, beam, control, **tags)
+            for name in shadows:
+                self.play_with(mixture, distance_m, name, beam, control, **tags)
 
     def control(
         self, mixture: Mixture, distance_m: float, *, repeats: Take | None = None, **tags: Any
     ) -> Take:
-        """The talkers alone. A second one that `repeats` the first shows what chance does."""
+        """Play the talkers alone. A second control that `repeats` the first shows what chance does."""
         return self._take(mixture, distance_m, None, OFF, repeats, tags)
 
-    def cast(
+    def play_with(
         self,
         mixture: Mixture,
         distance_m: float,
@@ -128,23 +98,35 @@ class Scene:
         name: str = OWN,
         **tags: Any,
     ) -> Take:
-        """The talkers and a shadow: one of ours by name, or a signal whose full scale modulates fully.
+        """Play the talkers with a shadow, to be compared with `control`.
 
-        A signal is tagged as the shadow `name`.
+        `shadow` is a defence's name, or a signal whose full scale modulates the carrier fully.
+        The take of a signal is tagged as the shadow `name`.
         """
+        if isinstance(shadow, Audio):
+            sent = as_given(shadow)
+        else:
+            name, sent = shadow, self._fitted(mixture, shadow, beam, distance_m)
         drive_vpp = beam.drive_vpp or self._rig.drive_vpp
-        signal = shadow if isinstance(shadow, Audio) else baseband(mixture, shadow, self._rig.seed)
-        if shadow == "cancel":
-            drive_vpp, paths = self._calibrated(beam, distance_m)
-            signal = paths.corrected(signal.scaled(self.gain)) if paths else signal
-            tags["corrected_for"] = self.phone if paths else ""
-        elif isinstance(shadow, str):
-            signal = signal.scaled(MASKING_GAIN)
-        tags["clipped_percent"] = round(100 * float(np.mean(abs(signal.samples) > 1)), 2)
-        tags |= {"carrier_hz": beam.carrier_hz, "drive_vpp": drive_vpp}
-        ultrasound = Ultrasound(_clipped(signal), beam.carrier_hz, drive_vpp, beam.scheme, beam.route)
-        name = shadow if isinstance(shadow, str) else name
+        tags |= sent.tags | {"carrier_hz": beam.carrier_hz, "drive_vpp": drive_vpp}
+        tags |= {"shadow_rms": round(sent.signal.rms, 3), "depth": round(self._rig.depth(beam.route), 3)}
+        ultrasound = Ultrasound(sent.signal, beam.carrier_hz, drive_vpp, beam.scheme, beam.route)
         return self._take(mixture, distance_m, ultrasound, name, control, tags)
+
+    def _fitted(self, mixture: Mixture, name: str, beam: Beam, distance_m: float) -> Sent:
+        shadow = self._shadow(mixture, name)
+        if defences.find_defence(name).cancels:
+            return self._sender.cancelling(shadow, beam, distance_m, str(self.phone))
+        return self._sender.masking(shadow, beam, distance_m, self._phones)
+
+    def _shadow(self, mixture: Mixture, name: str) -> Audio:
+        """The latest mixture's shadows are kept, since the same one goes out on each carrier."""
+        if mixture is not self._latest[0]:
+            self._latest = mixture, {}
+        made = self._latest[1]
+        if name not in made:
+            made[name] = shadow_of(mixture, name, self._rig.seed)
+        return made[name]
 
     def _take(
         self,
@@ -159,47 +141,37 @@ class Scene:
         references = {name: audio for name, audio in talkers.items() if audio.rms}
         tags = {"shadow": shadow, "control": control and control.number, **tags}
         tags |= {"target_text": mixture.target_text, "other_text": mixture.other_text}
+        if ultrasound:
+            tags["key"] = _key(self._rig.seed)
+        played = (self._gain * mixture.mixed.samples).clip(-1, 1).astype(np.float32)
         return self._rig.take(
-            Playback(_clipped(mixture.mixed.scaled(self.gain)), ultrasound, references),
+            Playback(Audio(played, RATE_HZ), ultrasound, references),
             distance_m,
             label=f"shadow {shadow}",
             tags=tags,
-            phones=self._rig.phones if self._every_phone else [str(self.phone)],
+            phones=self._phones,
             talker=True,
         )
 
-    def _calibrated(self, beam: Beam, distance_m: float) -> tuple[float, Paths | None]:
-        """The drive, and the paths at it; None where the phone does not hear the emitter."""
-        if (beam, distance_m) not in self._calibrations:
-            drive_vpp = beam.drive_vpp or self._rig.drive_vpp
-            paths = self._measure_paths(beam, drive_vpp, distance_m)
-            if paths and not beam.drive_vpp and drive_vpp < self._rig.max_vpp:
-                # The demodulated level goes with the square of the drive.
-                shortfall = (paths.corrected(self.steady_target).rms / CANCEL_RMS) ** 0.5
-                if shortfall > 1.05:
-                    drive_vpp = min(float(f"{drive_vpp * shortfall:.2g}"), self._rig.max_vpp)
-                    paths = self._measure_paths(beam, drive_vpp, distance_m)
-            self._calibrations[beam, distance_m] = drive_vpp, paths
-        return self._calibrations[beam, distance_m]
 
-    def _measure_paths(self, beam: Beam, drive_vpp: float, distance_m: float) -> Paths | None:
-        loudspeaker, emitter = probe_noises()
-        take = self._rig.take(
-            Playback(loudspeaker, Ultrasound(emitter, beam.carrier_hz, drive_vpp, beam.scheme)),
-            distance_m,
-            label=CALIBRATION,
-            tags={"carrier_hz": beam.carrier_hz, "drive_vpp": drive_vpp},
-            phones=[str(self.phone)],
-            talker=True,
-        )
-        paths = paths_of(take)
-        return paths if paths and paths.is_usable else None
+def _check_speech(mixtures: Sequence[Mixture], recogniser: str | None) -> None:
+    if (shortest_s := min(mixture.target.duration_s for mixture in mixtures)) < MIN_MIXTURE_S:
+        raise InputError(f"a mixture of {shortest_s:.2f} s is too short to score; it takes {MIN_MIXTURE_S} s")
+    if recogniser:
+        if not any(mixture.target_text for mixture in mixtures):
+            raise InputError(
+                "--recogniser has no words to count: no target has a transcript and is played to its end"
+            )
+        load_recogniser(recogniser)
 
 
 def strongest_phone(
     rig: Rig, carrier_hz: float, drive_vpp: float | None, distance_m: float, *, talker: bool = False
 ) -> str:
-    """The phone in the beam that demodulates that carrier best."""
+    """The name of the phone in the beam that demodulates that carrier best, from one short take.
+
+    `talker` stands the loudspeaker beside the emitter for that take.
+    """
     if len(rig.phones) == 1:
         return rig.phones[0]
     probe = Probe(carrier_hz, (drive_vpp or rig.drive_vpp) / 2)  # So that none clips.
@@ -209,40 +181,20 @@ def strongest_phone(
     return rows.phone[rows.level_db.idxmax()]
 
 
-def paths_of(calibration: Take) -> Paths | None:
-    ((phone, clip),) = calibration.clips.items()
-    return measure_paths(heard(calibration, phone)) if clip.status == OK else None
+def _key(seed: int) -> str:
+    return f"seed {seed}"
 
 
-def baseband(mixture: Mixture, kind: str, seed: int = 0) -> Audio:
-    """The shadow in the mixture's own scale. The baselines, babble too, have the power of `overshadow`."""
-    return _baseband(_Same(mixture), kind, seed)
+def shadow_of(mixture: Mixture, name: str, seed: int = 0) -> Audio:
+    """The shadow that the defence `name` makes for the mixture, in the mixture's scale and timing.
+
+    Whatever is random in it follows from `seed`.
+    """
+    return defences.shadow(mixture.mixed, mixture.target_references, name, key=_key(seed))
 
 
 def recover_scramble(recording: Audio, take: Take) -> Audio:
-    """For `score_takes`: what the key's holder gets from a scrambled take."""
-    return recover(recording) if take.tags.get("shadow") == "scramble" else recording
-
-
-@dataclass(frozen=True)
-class _Same:
-    """A mixture as a cache key: its talkers compare by identity."""
-
-    mixture: Mixture
-
-    def __hash__(self) -> int:
-        return id(self.mixture)
-
-
-@lru_cache(maxsize=8)  # The same shadow goes out on each carrier.
-def _baseband(key: _Same, kind: str, seed: int) -> Audio:
-    mixture = key.mixture
-    if kind not in babble.KINDS:
-        return shadows.shadow(mixture.mixed, mixture.target_references, kind)
-    its_seed = seed_for(seed, sound_digest(mixture.mixed))
-    noise = babble.babble(mixture.target.duration_s, mixture.target_references, kind, its_seed)
-    return noise.scaled(_baseband(key, "overshadow", seed).rms / noise.rms)
-
-
-def _clipped(audio: Audio) -> Audio:
-    return replace(audio, samples=audio.samples.clip(-1, 1).astype(np.float32))
+    """A treatment for `score_takes`: what the key's holder gets from a recording of the shadow `scramble`."""
+    if take.tags.get("shadow") != "scramble":
+        return recording
+    return recover(recording, take.tags.get("key", defences.DEFAULT_KEY))

@@ -4,19 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from micbench.errors import InputError
 from micbench.signals.audio import Audio
-from micbench.signals.units import Seconds
 from micbench.speech.corpus import MIXTURE_RMS, RATE_HZ, Mixture, Speaker, Utterance, open_corpus
 from micbench.speech.scoring.words import normalise
 
 ENROLMENT_S = 30
-Enrolment = Annotated[Seconds, Field(ge=5, le=600)]
 SENTENCE_S = (1, 60)
 WORDS_PER_S = 2.5  # Sizes a test whose speech has no transcripts.
 
@@ -29,6 +25,8 @@ class Sentence:
 
 @dataclass(frozen=True, eq=False)
 class Target:
+    """A person to protect: speech to learn their voice from, and other sentences to test on."""
+
     name: str
     enrolment: Audio
     sentences: list[Sentence]
@@ -39,24 +37,28 @@ class Target:
     def mixtures(self) -> list[Mixture]:
         """For a Scene: each sentence with no other talker."""
         return [
-            Mixture(each.audio, each.audio.scaled(0), [self.enrolment], [], each.text, None, self.name, "")
-            for each in self.sentences
+            Mixture(said.audio, said.audio.scaled(0), [self.enrolment], [], said.text, None, self.name, "")
+            for said in self.sentences
         ]
 
 
 def open_targets(
     corpus: Path | None, words: int, speakers: Sequence[str] = (), enrolment_s: float = ENROLMENT_S
 ) -> list[Target]:
-    """The speakers give a sentence each in turn, until there are that many words or no more speech."""
+    """The people to protect, from the `corpus` folder: the named `speakers`, or all of them.
+
+    Each is enrolled on their first `enrolment_s` seconds. They then give a sentence each in turn, until there
+    are that many `words` or no more speech.
+    """
     source = open_corpus(corpus)
     if unknown := set(speakers) - set(source.speakers):
         known = ", ".join(list(source.speakers)[:30])
         raise InputError(f"{source.label} has no speaker named {min(unknown)!r}; it has {known}")
     chosen = [source.speakers[name] for name in dict.fromkeys(speakers or source.speakers)]
-    needs_text = any(each.text for speaker in chosen for each in speaker.utterances)
+    needs_text = any(spoken.text for speaker in chosen for spoken in speaker.utterances)
     tested: dict[str, dict[Path, Sentence]] = {}
     count = 0.0
-    for utterance, sentence in _in_turn([_sentences(each, enrolment_s, needs_text) for each in chosen]):
+    for utterance, sentence in _in_turn([_sentences(speaker, enrolment_s, needs_text) for speaker in chosen]):
         tested.setdefault(utterance.speaker, {})[utterance.path] = sentence
         count += len(normalise(sentence.text)) if sentence.text else WORDS_PER_S * sentence.audio.duration_s
         if count >= words:
@@ -71,20 +73,21 @@ def open_targets(
             name,
             source.speakers[name].split(enrolment_s)[0],
             list(sentences.values()),
-            [each for each in source.speakers[name].utterances if each.path not in sentences],
+            [spoken for spoken in source.speakers[name].utterances if spoken.path not in sentences],
         )
         for name, sentences in tested.items()
     ]
 
 
 def joined(sentences: Sequence[Audio]) -> Audio:
-    return Audio(np.concatenate([each.samples for each in sentences]), RATE_HZ)
+    """The `sentences`, which are at 16 kHz, one after another."""
+    return Audio(np.concatenate([sentence.samples for sentence in sentences]), RATE_HZ)
 
 
-Found = Iterator[tuple[Utterance, Sentence]]
+Spoken = Iterator[tuple[Utterance, Sentence]]
 
 
-def _sentences(speaker: Speaker, enrolment_s: float, needs_text: bool) -> Found:
+def _sentences(speaker: Speaker, enrolment_s: float, needs_text: bool) -> Spoken:
     """All at one level, and read only when they are wanted."""
     for utterance in reversed(speaker.split(enrolment_s)[1]):
         text = utterance.text if normalise(utterance.text or "") else None
@@ -99,5 +102,5 @@ def _sentences(speaker: Speaker, enrolment_s: float, needs_text: bool) -> Found:
             yield utterance, Sentence(audio.scaled(MIXTURE_RMS / audio.rms), text)
 
 
-def _in_turn(queues: list[Found]) -> Found:
-    return (found for turn in zip_longest(*queues) for found in turn if found)
+def _in_turn(queues: list[Spoken]) -> Spoken:
+    return (spoken for turn in zip_longest(*queues) for spoken in turn if spoken)

@@ -14,7 +14,6 @@ from micbench.signals.modulation import fade
 
 RATE_HZ = 16_000
 PERIOD = RATE_HZ  # Each path gets half of it: 0.5 s of echo.
-PERIODS = 4
 LEAD_IN = PERIOD // 2  # Until the echo is steady.
 LEAD_OUT = PERIOD // 20
 EARLY = 320  # Samples by which a path may precede the marker's strongest arrival.
@@ -40,18 +39,18 @@ def _period(parity: int, rms: float) -> np.ndarray:
 _LOUDSPEAKER, _EMITTER = _period(1, LOUDSPEAKER_RMS), _period(0, EMITTER_RMS)
 
 
-def probe_noises() -> tuple[Audio, Audio]:
-    """What the loudspeaker and the emitter play."""
-    at = np.arange(-LEAD_IN, PERIODS * PERIOD + LEAD_OUT) % PERIOD
+def calibration_noises(periods: int) -> tuple[Audio, Audio]:
+    """What the loudspeaker and the emitter play: two or more periods of a second."""
+    at = np.arange(-LEAD_IN, periods * PERIOD + LEAD_OUT) % PERIOD
     left, right = (
-        fade(each[at].clip(-1, 1).astype(np.float32), RATE_HZ) for each in (_LOUDSPEAKER, _EMITTER)
+        fade(noise[at].clip(-1, 1).astype(np.float32), RATE_HZ) for noise in (_LOUDSPEAKER, _EMITTER)
     )
     return Audio(left, RATE_HZ), Audio(right, RATE_HZ)
 
 
 @dataclass(frozen=True, eq=False)
-class Paths:
-    """Responses every 2 Hz, from each of the sound card's channels to the recording."""
+class Calibration:
+    """The responses from the loudspeaker and from the emitter to one phone's recording, every 2 Hz."""
 
     loudspeaker: np.ndarray
     emitter: np.ndarray
@@ -91,9 +90,10 @@ class Paths:
         return Audio(filtered[EARLY:][: len(samples)].astype(np.float32), RATE_HZ)
 
 
-def measure_paths(heard: Audio) -> Paths:
-    """From an aligned recording of `probe_noises`."""
-    periods = heard.at_rate(RATE_HZ).samples[LEAD_IN:][: PERIODS * PERIOD].reshape(PERIODS, PERIOD)
+def measure_calibration(heard: Audio) -> Calibration:
+    """From an aligned recording of `calibration_noises`."""
+    steady = heard.at_rate(RATE_HZ).samples[LEAD_IN:]
+    periods = steady[: len(steady) // PERIOD * PERIOD].reshape(-1, PERIOD)
     spectra = fft.rfft(periods.astype(float))
 
     def responses(sent: np.ndarray) -> np.ndarray:
@@ -104,8 +104,8 @@ def measure_paths(heard: Audio) -> Paths:
         return fft.rfft(np.roll(impulses, -EARLY, axis=1))
 
     emitter = responses(_EMITTER)
-    noise = uniform_filter1d(emitter.var(axis=0, ddof=1), 25) / PERIODS
-    return Paths(responses(_LOUDSPEAKER).mean(axis=0), emitter.mean(axis=0), abs(noise))
+    noise = uniform_filter1d(emitter.var(axis=0, ddof=1), 25) / len(periods)
+    return Calibration(responses(_LOUDSPEAKER).mean(axis=0), emitter.mean(axis=0), abs(noise))
 
 
 def _band_db(power: np.ndarray) -> float:

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 import soundfile
 import soxr
+from scipy.signal import resample_poly
 
-from micbench.lab import Run, read_audio, run_experiment
+from micbench.lab import Run, run_experiment
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.sim.phones import compressing
@@ -72,6 +73,7 @@ def test_every_format_rate_and_layout_gives_the_right_carriers(stimulus, recorde
         save(tmp_path / "louder noise left", [2 * noise, recorded], 48_000, "flac"),
         save(tmp_path / "long lead", np.r_[np.tile(noise, 6), np.zeros(99_999), recorded], 48_000, "flac"),
         save(tmp_path / "false start", np.r_[recorded[:150_000], recorded], 48_000, "flac"),
+        save(tmp_path / "floats above one", 3 * recorded / abs(recorded).max(), 48_000, "pcm_f32le"),
         save(tmp_path / "noisy", recorded + noise / 3, 48_000, "flac"),
     ]
     result, rows = imported(stimulus, tmp_path, files)
@@ -80,14 +82,30 @@ def test_every_format_rate_and_layout_gives_the_right_carriers(stimulus, recorde
     assert result.exit_code == 0 and rows.max_distance_m.isna().all()
 
 
-def test_tags_that_are_not_utf8_do_not_stop_a_file_being_read(tmp_path):
-    path = tmp_path / "tagged.wav"
-    with soundfile.SoundFile(path, "w", 16_000, 1) as file:
-        file.title = "cafe"
-        file.write(np.full(100, 0.5))
-    path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1")))
+def test_microphones_that_differ_each_get_a_row(stimulus, played, recorded, tmp_path):
+    other = phone("Galaxy S9", drift_ppm=95)
+    both = save(tmp_path / "two", [recorded, record(played, other, 48_000, lead_in_s=1.3)], 48_000, "flac")
+    command("import", stimulus, both, "--out", tmp_path / "run")
+    truth = [
+        true_row(model, Emitter()) | {"phone": f"two (channel {number})"}
+        for number, model in ((1, PHONE), (2, other))
+    ]
+    assert_carriers_right(against_truth(tmp_path / "run", truth))
+    settings = Run(tmp_path / "run").takes[0].clips["two (channel 2)"].settings
+    assert (settings["channel"], settings["codec"]) == ("2", "flac")
 
-    assert read_audio(path).samples.tolist() == [0.5] * 100
+
+def test_a_stimulus_played_at_the_wrong_rate_gives_that_cause_and_no_figures(stimulus, played, tmp_path):
+    recordings = {
+        "steep filter": record(soxr.resample(soxr.resample(played, 4, 1), 1, 4), PHONE),
+        "gentle filter": record(resample_poly(resample_poly(played, 1, 4), 4, 1), PHONE),
+        "not resampled": played[:, 0] / 10 + np.random.default_rng(0).normal(0, 1e-4, len(played)),
+    }
+    files = [save(tmp_path / name, samples, 48_000, "flac") for name, samples in recordings.items()]
+    _, rows = imported(stimulus, tmp_path, files)
+
+    assert set(rows.status) == {"wrong playback rate"} and rows.high_khz.isna().all()
+    assert rows.note.str.contains("48 kHz").all()
 
 
 def test_a_compressing_phone_is_read_from_the_quieter_sweeps(stimulus, played, tmp_path):

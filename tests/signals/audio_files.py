@@ -10,6 +10,7 @@ CODECS = {
     "libopus": ".ogg",
     "flac": ".flac",
     "pcm_s16le": ".wav",
+    "pcm_f32le": ".wav",
 }
 
 
@@ -25,3 +26,19 @@ def save(stem, samples, rate_hz, codec):
         container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return path
+
+
+def with_packets(path, replacements):
+    """A copy of the file in which the packets at some positions hold other bytes."""
+    copy = path.with_stem(f"damaged {path.stem}")
+    with av.open(str(path)) as source, av.open(str(copy), "w") as container:
+        stream = container.add_stream_from_template(source.streams.audio[0])
+        packets = [packet for packet in source.demux() if packet.size]
+        for index, data in replacements.items():
+            old, new = packets[index], av.Packet(data)
+            new.pts, new.dts, new.time_base, new.duration = old.pts, old.dts, old.time_base, old.duration
+            packets[index] = new
+        for packet in packets:
+            packet.stream = stream
+            container.mux(packet)
+    return copy

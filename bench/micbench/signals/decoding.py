@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import soxr
 
 from micbench.errors import InputError
 
@@ -42,18 +41,14 @@ class Track:
         """The times at which sound is missing, because a packet could not be decoded."""
         return tuple(time_s for time_s in self.skipped_s if EDGE_S < time_s < self.duration_s - EDGE_S)
 
-    def blocks(self, rate_hz: int | None = None) -> Iterator[tuple[np.ndarray, int]]:
+    def blocks(self) -> Iterator[tuple[np.ndarray, int]]:
         """Samples (frames by channels) and their rate. The file may change both rate and channels midway."""
-        for (_, _, own_hz), frames in groupby(self._frames(), _frame_format):
-            blocks = self._as_floats(frames)
-            if rate_hz not in (None, own_hz):
-                blocks = resampled(blocks, own_hz, rate_hz or own_hz)
-            yield from ((block, rate_hz or own_hz) for block in blocks if len(block))
+        for (_, _, rate_hz), frames in groupby(self._frames(), _frame_format):
+            yield from ((block, rate_hz) for block in self._as_floats(frames))
 
     def _frames(self) -> Iterator["av.AudioFrame"]:
         import av
 
-        self.duration_s, self.size_bytes, self.skipped_s = 0.0, 0, []
         with _opened(self.path) as container:
             for packet in container.demux(container.streams.audio[self.index]):
                 try:
@@ -91,15 +86,6 @@ def audio_tracks(path: Path) -> list[Track]:
             for index, stream in enumerate(container.streams.audio)
             if stream.codec_context
         ]
-
-
-def resampled(blocks: Iterator[np.ndarray], from_hz: float, to_hz: float) -> Iterator[np.ndarray]:
-    """The same sound at another rate, with no seam between the blocks."""
-    first = next(blocks, None)
-    if first is not None:
-        stream = soxr.ResampleStream(from_hz, to_hz, first.shape[1] if first.ndim > 1 else 1)
-        yield from map(stream.resample_chunk, chain([first], blocks))
-        yield stream.resample_chunk(first[:0], last=True)
 
 
 def _frame_format(frame: "av.AudioFrame") -> tuple[str, str, int]:

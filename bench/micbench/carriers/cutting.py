@@ -1,0 +1,161 @@
+"""Cutting takes out of a recording that came as a file, from each of its microphones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from micbench.analysis.alignment import MarkerSearch
+from micbench.analysis.probes import ProbeLevels, probe_levels
+from micbench.analysis.validation import CUT_SHORT, MUTED, NO_MARKER, check_clip
+from micbench.carriers.playback_rate import resampled_rate_hz, slowed_rate_hz
+from micbench.carriers.stimulus import FILE_RATE_HZ
+from micbench.errors import InputError
+from micbench.runs.records import OK, Alignment, Clip
+from micbench.signals.audio import Audio, Channel, read_channels
+from micbench.signals.timeline import Timeline
+
+MIN_RECORDING_RATE_HZ = 16_000
+MARGIN_S = 0.1
+SAME_WITHIN = 0.1  # Of a step's amplitude, which is about 1 dB.
+
+
+@dataclass(frozen=True)
+class Cut:
+    """One take in one channel. It has audio if both of its markers were found."""
+
+    clip: Clip
+    audio: Audio | None = None
+
+
+@dataclass(frozen=True)
+class Microphone:
+    """One channel of a file, cut into takes."""
+
+    settings: dict[str, str]  # What each of its clips records about the file.
+    cuts: list[Cut]
+    takes: Sequence[Sequence[Timeline]]  # Each take's attempts.
+
+    @property
+    def valid_count(self) -> int:
+        return sum(cut.clip.status == OK for cut in self.cuts)
+
+    @cached_property
+    def first_sweep(self) -> tuple[Timeline, ProbeLevels] | None:
+        """The first take that was found whole, with its levels. In a stimulus file it is the loudest."""
+        for cut, attempts in zip(self.cuts, self.takes, strict=True):
+            if cut.audio and cut.clip.alignment:
+                timeline = attempts[cut.clip.attempt]
+                return timeline, probe_levels(cut.audio, cut.clip.alignment, timeline)
+        return None
+
+    def failed(self, status: str, detail: str) -> "Microphone":
+        """The same with this status on every take. The audio is kept, to be listened to."""
+        return replace(self, cuts=[Cut(Clip(status, detail), cut.audio) for cut in self.cuts])
+
+
+def cut_takes(path: Path, takes: Sequence[Sequence[Timeline]]) -> list[Microphone]:
+    """Each channel of the file, with each take's first valid attempt. The most complete channel is first."""
+    return _ranked([_cut_channel(path, channel, takes) for channel in _loudest_first(path)])
+
+
+def cut_stimulus(path: Path, timelines: Sequence[Timeline]) -> list[Microphone]:
+    """The microphones that heard the stimulus differently, or else just one. A bad file gets a status."""
+    takes = [[timeline] for timeline in timelines]
+    try:
+        channels = _loudest_first(path)
+    except InputError as error:
+        return [Microphone(_about(path), [Cut(Clip("unreadable", str(error)))] * len(takes), takes)]
+    microphones = _ranked([_cut_channel(path, channel, takes) for channel in channels])
+    distinct = microphones[:1]
+    for microphone in microphones[1:]:
+        if microphone.first_sweep and not any(_hear_alike(microphone, other) for other in distinct):
+            distinct.append(microphone)
+    if all(cut.clip.status == NO_MARKER for cut in distinct[0].cuts) and (
+        rate_hz := slowed_rate_hz(channels[0].loaded(), timelines[0])
+    ):
+        return [_wrongly_played(distinct[0], f"it was played too slowly, at {rate_hz / 1e3:g} kHz")]
+    return sorted(
+        map(_whole_or_nothing, distinct), key=lambda microphone: int(microphone.settings["channel"])
+    )
+
+
+def _loudest_first(path: Path) -> list[Channel]:
+    return sorted(read_channels(path), key=lambda channel: -channel.rms)
+
+
+def _ranked(microphones: list[Microphone]) -> list[Microphone]:
+    return sorted(microphones, key=lambda mic: (-mic.valid_count, not any(cut.audio for cut in mic.cuts)))
+
+
+def _about(path: Path) -> dict[str, str]:
+    return {"source": "file", "file": path.name}
+
+
+def _cut_channel(path: Path, channel: Channel, takes: Sequence[Sequence[Timeline]]) -> Microphone:
+    settings = {"channel": str(channel.number), "codec": channel.codec, "bit_rate": str(channel.bit_rate)}
+    if channel.rate_hz < MIN_RECORDING_RATE_HZ:
+        detail = (
+            f"{path.name} is {channel.codec} sampled at {channel.rate_hz} Hz, "
+            f"and the markers need {MIN_RECORDING_RATE_HZ} Hz or more: record at a higher quality"
+        )
+        cuts = [Cut(Clip("unreadable", detail))] * len(takes)
+    else:
+        recording = channel.loaded()
+        search = MarkerSearch(recording)
+        cuts = [_cut_take(recording, search, attempts, channel.damaged_s) for attempts in takes]
+    return Microphone(_about(path) | settings, cuts, takes)
+
+
+def _cut_take(
+    recording: Audio, search: MarkerSearch, attempts: Sequence[Timeline], damaged_s: Sequence[float]
+) -> Cut:
+    clips = [
+        replace(check_clip(recording, timeline, search), attempt=index)
+        for index, timeline in enumerate(attempts)
+    ]
+    clip = next((clip for clip in clips if clip.status == OK), clips[0])
+    if not clip.alignment:
+        return Cut(clip)
+    take_s, duration_s = clip.alignment.start_s, attempts[clip.attempt].duration_s
+    if inside_s := [time_s for time_s in damaged_s if take_s < time_s < take_s + duration_s]:
+        clip = replace(clip, status="lost samples", detail=f"the file is damaged at {inside_s[0]:.1f} s")
+    start_s = round((take_s - MARGIN_S) * recording.rate_hz) / recording.rate_hz
+    assert clip.alignment
+    return Cut(
+        replace(clip, alignment=Alignment(take_s - start_s, clip.alignment.drift_ppm)),
+        recording.cut(start_s, duration_s * 1.001 + 2 * MARGIN_S),
+    )
+
+
+def _hear_alike(first: Microphone, second: Microphone) -> bool:
+    """Whether the two would give the same row, as the two channels of a mono recording do."""
+    statuses = [[cut.clip.status for cut in microphone.cuts] for microphone in (first, second)]
+    if statuses[0] != statuses[1] or not (first.first_sweep and second.first_sweep):
+        return False
+    one, other = first.first_sweep[1], second.first_sweep[1]
+    allowed = SAME_WITHIN * np.maximum(one.amplitude, other.amplitude) + 3 * np.hypot(one.noise, other.noise)
+    return bool((abs(one.amplitude - other.amplitude) <= allowed).all())
+
+
+def _whole_or_nothing(microphone: Microphone) -> Microphone:
+    """Figures need all of the stimulus, played at its own rate."""
+    clips = {cut.clip.status: cut.clip for cut in microphone.cuts}
+    if MUTED in clips:
+        return microphone.failed(MUTED, clips[MUTED].detail)
+    if CUT_SHORT in clips or (NO_MARKER in clips and len(clips) > 1):
+        return microphone.failed(CUT_SHORT, "the recording holds only part of the stimulus")
+    if microphone.first_sweep and (rate_hz := resampled_rate_hz(*microphone.first_sweep)):
+        cause = (
+            f"no carrier above {rate_hz / 2e3:g} kHz was heard, "
+            f"as when the stimulus is played at {rate_hz / 1e3:g} kHz or less"
+        )
+        return _wrongly_played(microphone, cause)
+    return microphone
+
+
+def _wrongly_played(microphone: Microphone, cause: str) -> Microphone:
+    cure = f"set the player, the operating system and the sound card to {FILE_RATE_HZ / 1e3:g} kHz"
+    return microphone.failed("wrong playback rate", f"{cause}: {cure}")

@@ -10,7 +10,7 @@ from micbench.sim.emulators.android import AndroidEmulator
 from micbench_devices import AndroidPhone
 from micbench_devices.browser import BrowserHub
 from tests.devices.handsets import counting_handset
-from tests.devices.peers import APP_SOURCE
+from tests.devices.peers import ANDROID_JAR, APP_SOURCE
 from tests.needs import need
 
 
@@ -44,17 +44,12 @@ def hub(tmp_path):
 
 @pytest.fixture(scope="session")
 def desktop_app(tmp_path_factory):
-    """The command that runs the app's core on a desktop JVM, talking on standard input and output."""
-    need(shutil.which("javac"), "a JDK")
+    """The command that runs the whole app on a desktop JVM. See desktop_android/desktop/Handset.java."""
+    need(shutil.which("javac") and ANDROID_JAR.exists(), "a JDK or android.jar (see .ci/install-phone-peers)")
     classes = tmp_path_factory.mktemp("classes")
-    sources = [*(APP_SOURCE / "src").glob("**/core/*.java"), Path(__file__).with_name("DesktopPhone.java")]
-    subprocess.run(["javac", "-J-XX:TieredStopAtLevel=1", "-d", classes, *sources], check=True)
-    return [
-        "java",
-        "-XX:TieredStopAtLevel=1",
-        "-XX:+UseSerialGC",
-        "-Xlog:disable",
-        "-cp",
-        classes,
-        "DesktopPhone",
-    ]
+    quick = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xlog:disable"]
+    # The app is compiled against Android's own jar, so a stand-in with a wrong signature fails to link.
+    for folder in (APP_SOURCE / "src", Path(__file__).with_name("desktop_android")):
+        compiler = ["javac", *(f"-J{flag}" for flag in quick), "-cp", ANDROID_JAR, "-d", classes]
+        subprocess.run([*compiler, *folder.glob("**/*.java")], check=True)
+    return ["java", *quick, "-cp", f"{classes}:{ANDROID_JAR}", "desktop.Handset"]

@@ -55,6 +55,12 @@ def assert_counts(recording, seconds=None):
     np.testing.assert_array_equal(recording.samples * 2**15, counted(frames))
 
 
+def assert_counts_on(samples):
+    """From wherever the count stood when the take began."""
+    assert len(samples) > 0
+    assert set(np.diff(samples * 2**15) % 2**16) == {7}
+
+
 @contextlib.contextmanager
 def fails(status, cure=None):
     with pytest.raises(PhoneError, match=cure) as caught:

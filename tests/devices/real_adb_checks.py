@@ -19,7 +19,7 @@ from micbench_devices.adb.tcp import TcpWire, split_address
 from micbench_devices.android import app
 from micbench_devices.deadline import Deadline
 from tests.devices.confinement import require_confinement
-from tests.devices.handsets import assert_counts, fails, take
+from tests.devices.handsets import assert_counts, assert_counts_on, fails, take
 from tests.devices.peers import PEERS
 
 ADBD, SERVER = "127.0.0.1:15555", "127.0.0.1:15037"  # Nothing else is in the namespace.
@@ -31,7 +31,7 @@ STAND_INS = {
         path) test -f "$HOME/base.apk" && echo "package:$HOME/base.apk";;
         install) cp "$3" "$HOME/base.apk" && echo Success;;
     esac""",
-    "am": "echo Status: ok",
+    "am": "echo Starting: Intent",
 }
 
 
@@ -119,7 +119,7 @@ def test_commands_from_many_threads_beside_an_idle_stream_and_a_refused_one(link
     assert answers == [str(n) for n in range(40)]
 
 
-def test_the_apps_core_records_through_adbd(server, home, key_path, desktop_app, monkeypatch):
+def test_the_app_records_through_adbd(server, home, key_path, desktop_app, monkeypatch):
     name = random.randbytes(8).hex()
     monkeypatch.setattr(app.secrets, "token_hex", lambda _: name)
     monkeypatch.setattr(app, "STAGED_APK", f"{home}/staged.apk")
@@ -127,7 +127,8 @@ def test_the_apps_core_records_through_adbd(server, home, key_path, desktop_app,
 
     def run_app():
         with listener.accept()[0] as host:
-            subprocess.run(desktop_app, stdin=host, stdout=host, check=True, timeout=60)
+            command = [*desktop_app, "create", "resume", "connect 2000"]
+            subprocess.run(command, stdin=host, stdout=host, check=True, timeout=60)
 
     with (
         socket.create_server(f"\0micbench-{name}", family=socket.AF_UNIX) as listener,
@@ -140,7 +141,7 @@ def test_the_apps_core_records_through_adbd(server, home, key_path, desktop_app,
             for _ in range(2):
                 phone.start()
                 assert any(phone.is_live() for _ in Deadline(30).attempts())
-                assert_counts(phone.stop())
+                assert_counts_on(phone.stop().samples)
         running.result()
     assert (home / "base.apk").read_bytes() == app.APK.read_bytes()
 

@@ -1,0 +1,5 @@
+package android.media.audiofx;
+
+public class AutomaticGainControl extends AudioEffect {
+    public static AutomaticGainControl create(int session) { return null; }
+}

@@ -33,7 +33,7 @@ class RunningApp(contextlib.ExitStack):
         self.events = []
         self.socket, far_end = socket.socketpair()
         reading, writing = os.pipe()
-        with far_end, open(reading):
+        with far_end, os.fdopen(reading):
             self.process = subprocess.Popen(
                 [*command, f"read /dev/fd/{reading}"],
                 stdin=far_end,

@@ -1,9 +1,25 @@
-"""Where the app's source is, and where .ci/install-phone-peers unpacks adbd, adb and the build tools."""
+"""Where the app's source is, and the programs that .ci/install-phone-peers installs."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 APP_SOURCE = ROOT / "devices" / "android"
 PEERS = Path(os.environ.get("MICBENCH_PHONE_PEERS", "/var/cache/micbench/phone-peers")) / "usr"
 ANDROID_JAR = PEERS / "share/java/com.android.android-23.jar"
+SYSTEM_PYTHON = "/usr/bin/python3"  # Debian's GObject bindings are built for this one.
+
+
+def has_typelib(name):
+    return Path(SYSTEM_PYTHON).exists() and any(Path("/usr/lib").glob(f"*/girepository-1.0/{name}.typelib"))
+
+
+def run_checks(launcher, file, folder):
+    """Run a file of tests in a process of its own, started through the launcher's command."""
+    pytest = [sys.executable, "-m", "pytest", "-q", "-pno:cacheprovider", f"--basetemp={folder}"]
+    result = subprocess.run(
+        [*launcher, *pytest, f"tests/devices/{file}"], cwd=ROOT, capture_output=True, text=True, timeout=300
+    )
+    assert result.returncode == 0, result.stdout + result.stderr

@@ -2,7 +2,7 @@ import shutil
 import subprocess
 import sys
 
-from tests.devices.peers import PEERS, ROOT
+from tests.devices.peers import PEERS, ROOT, run_checks
 from tests.needs import need
 
 # The process namespace ends adbd and the adb server along with the checks, however those end.
@@ -14,15 +14,4 @@ def test_the_link_against_debians_adbd_and_adb_server(tmp_path):
     confined = [*UNSHARE, sys.executable, "-m", "tests.devices.confinement"]
     trial = subprocess.run([*confined, "true"], cwd=ROOT, capture_output=True, text=True)
     need(trial.returncode == 0, f"confinement for adbd, which needs root ({trial.stderr.strip()}),")
-    checks = [
-        "-m",
-        "pytest",
-        "-q",
-        "-pno:cacheprovider",
-        f"--basetemp={tmp_path}",
-        "tests/devices/real_adb_checks.py",
-    ]
-    result = subprocess.run(
-        [*confined, sys.executable, *checks], cwd=ROOT, capture_output=True, text=True, timeout=300
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
+    run_checks(confined, "real_adb_checks.py", tmp_path)

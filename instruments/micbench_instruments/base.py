@@ -75,9 +75,14 @@ class StreamReport:
 Process = Callable[[np.ndarray], np.ndarray]
 
 
-class Player(Instrument, Protocol):
+class Input(Instrument, Protocol):
     rate_hz: int
 
+    def record(self, seconds: float) -> np.ndarray:
+        """Mono samples from the first input. A player gives them while playing too."""
+
+
+class Player(Input, Protocol):
     def play(self, samples: np.ndarray) -> None:
         """Start playing (frames, 2) samples in -1..1. Returns at about the moment the first one sounds."""
 
@@ -85,9 +90,6 @@ class Player(Instrument, Protocol):
         """Block until the last frame has sounded. Raises DropoutError if any was skipped."""
 
     def stop(self) -> None: ...
-
-    def record(self, seconds: float) -> np.ndarray:
-        """Mono samples from the first input, also while playing."""
 
     def stream(self, process: Process, block_frames: int, seconds: float) -> StreamReport:
         """Play the (frames, 2) block that `process` makes of each mono block of input, clipped to -1..1."""

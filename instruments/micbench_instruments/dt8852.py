@@ -14,7 +14,7 @@ BLOCK_S = 0.05
 SETTLE_BLOCKS = 10
 STILL_FALLING_DB = 0.25
 MAX_FALL_BLOCKS = 60
-MAX_TOGGLES = 12
+MAX_SETTING_BLOCKS = 1200  # A minute: it misses commands, and nobody knows how many.
 MAX_READING_S = 3600
 SYNC, LEVEL, HOLD = 0xA5, 0x0D, 0xFF
 HOLD_RUN_BYTES = 8
@@ -34,8 +34,12 @@ STATES = {
     0x4C: ("span", "80-130"),
     0x40: ("span", "30-130"),
 }
-# What each setting must be, and the byte that toggles or cycles it.
-WANTED = {"weighting": ("A", b"\x99"), "response": ("fast", b"\x77"), "span": ("30-130", b"\x88")}
+# What each setting must be, the byte that toggles or cycles it, and the blocks until the change surely shows.
+WANTED = {
+    "weighting": ("A", b"\x99", 2),
+    "span": ("30-130", b"\x88", 2),
+    "response": ("fast", b"\x77", SETTLE_BLOCKS),
+}
 
 
 @dataclass(frozen=True)
@@ -88,12 +92,15 @@ class StreamParser:
 
 
 class Dt8852(Meter):
+    """Opening it sets A weighting, fast response and the widest range, so that no reading waits for that."""
+
     needs_operator = False
 
     def __init__(self, port: str, clock: Clock = REAL_CLOCK, *, timeout_s: float = 2) -> None:
         self.identity = "CEM DT-8852"
         self._port, self._clock, self._timeout_s = port, clock, timeout_s
-        self._open().close()
+        with contextlib.closing(self._open()) as link:
+            self._settle(link, StreamParser())
 
     def read(self, seconds: float) -> Reading:
         """Takes half a second longer than `seconds`, while the meter settles."""
@@ -114,20 +121,31 @@ class Dt8852(Meter):
         return SerialLink("the meter", self._port, 9600)
 
     def _settle(self, link: SerialLink, parser: StreamParser) -> None:
-        for _ in range(MAX_TOGGLES):
-            *_, before, block = (self._next_block(link, parser) for _ in range(SETTLE_BLOCKS))
-            if not (setting := _wrong_setting(block)):
-                break
-            link.write(WANTED[setting][1])  # It is often missed, and never acknowledged.
-        else:
-            raise InstrumentError(
-                f"the meter ignores commands. Set its {setting} to {WANTED[setting][0]} by hand"
-            )
+        before, block = self._set_up(link, parser)
         # After a loud sound, fast weighting falls by only 35 dB a second.
         for _ in range(MAX_FALL_BLOCKS):
             if before.level_db - block.level_db < STILL_FALLING_DB:
                 return
             before, block = block, self._next_block(link, parser)
+
+    def _set_up(self, link: SerialLink, parser: StreamParser) -> tuple[Block, Block]:
+        """Returns the last two blocks, once the settings have stayed right for a whole round."""
+        block, blocks_to_wait, setting = Block(), SETTLE_BLOCKS, ""
+        for _ in range(MAX_SETTING_BLOCKS):
+            before, block = block, self._next_block(link, parser)
+            if blocks_to_wait := blocks_to_wait - 1:
+                continue
+            was_wrong, setting = setting, _wrong_setting(block)
+            if not (setting or was_wrong):
+                return before, block
+            blocks_to_wait = SETTLE_BLOCKS
+            if setting:
+                _, command, blocks_to_wait = WANTED[setting]
+                link.write(command)  # It is often missed, and never acknowledged.
+        setting = setting or was_wrong
+        raise InstrumentError(
+            f"the meter ignores commands. Set its {setting} to {WANTED[setting][0]} by hand"
+        )
 
     def _next_block(self, link: SerialLink, parser: StreamParser) -> Block:
         self._clock.sleep(BLOCK_S)
@@ -143,4 +161,4 @@ class Dt8852(Meter):
 
 
 def _wrong_setting(block: Block) -> str:
-    return next((name for name, (wanted, _) in WANTED.items() if getattr(block, name) != wanted), "")
+    return next((name for name, (wanted, *_) in WANTED.items() if getattr(block, name) != wanted), "")

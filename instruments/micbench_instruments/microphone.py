@@ -1,8 +1,8 @@
-"""A measurement microphone on the sound card's first input, as a sound level meter."""
+"""A measurement microphone on a sound card's first input or on USB, as a sound level meter."""
 
 import numpy as np
 
-from .base import Meter, Player, Reading
+from .base import Input, Meter, Reading
 from .calibration import AUDIBLE_TOP_HZ, Calibration
 from .errors import InstrumentError, SettingError, require_range
 from .levels import Weighting, weighting_gain
@@ -18,12 +18,15 @@ WEIGHTINGS: tuple[Weighting, ...] = ("A", "C", "Z")
 
 
 class MeasurementMicrophone(Meter):
-    """`full_scale_db_spl` is the level of a 1 kHz tone that just fills the input. The player stays yours."""
+    """`full_scale_db_spl` is the level of a 1 kHz tone that just fills the input.
+
+    `player` is a sound card or an input device, and it is not closed with the microphone.
+    """
 
     needs_operator = False
 
     def __init__(
-        self, player: Player, *, full_scale_db_spl: float, calibration: Calibration | None = None
+        self, player: Input, *, full_scale_db_spl: float, calibration: Calibration | None = None
     ) -> None:
         require_range("full_scale_db_spl", full_scale_db_spl, 60, 200)
         self._player, self._full_scale_db_spl, self._calibration = player, full_scale_db_spl, calibration

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from .errors import DropoutError, InstrumentError, LinkError
+from .traffic import RECEIVED, SENT, log_traffic
 
 # A stream's first callbacks flag dropouts that did no harm, so each starts with this much silence.
 LEAD_IN_S = 0.1
 STALL_S = 3.0
 
+Device = str | int | None  # Words of its name, its number, or the system's default.
 # Given the frame's index from the end of the lead-in, the input block and the output block to fill.
 BlockHandler = Callable[[int, Any, Any], None]
 
@@ -32,7 +34,7 @@ class Transfer:
 
     def __init__(
         self,
-        device: str | int | None,
+        device: Device | tuple[Device, Device],
         rate_hz: int,
         frames: int,
         handle: BlockHandler,
@@ -41,6 +43,7 @@ class Transfer:
         outputs: int = 0,
         block_frames: int = 0,
     ) -> None:
+        self._name = f"sound card {device}"
         self._rate_hz, self._frames, self._handle = rate_hz, frames, handle
         self._lead_in_frames = round(LEAD_IN_S * rate_hz)
         self._frame = self.dropouts = 0
@@ -58,6 +61,7 @@ class Transfer:
             self._stream = kind(rate_hz, block_frames, device, channels, latency=latency, callback=callback)
             latencies_s = np.atleast_1d(self._stream.latency)
             self.latency_s = float(latencies_s.sum())
+            log_traffic(self._name, SENT, f"{frames} frames at {rate_hz} Hz, {inputs} in, {outputs} out")
             self._output_delay_s = float(latencies_s[-1]) if outputs else 0.0
             try:
                 self._stream.start()
@@ -75,6 +79,7 @@ class Transfer:
 
     def finish(self) -> None:
         self._await(self._ended)
+        log_traffic(self._name, RECEIVED, f"latency {self.latency_s:.4f} s, {self.dropouts} dropouts")
         if self._failure:
             raise self._failure
 

@@ -8,6 +8,7 @@ from .base import REAL_CLOCK, Clock, Player, Process, StreamReport
 from .errors import DropoutError, InstrumentError, LinkError
 from .json_link import JsonLink
 from .samples import block_count, frame_count, processed, stereo_samples
+from .traffic import RECEIVED, SENT, log_traffic
 
 TIMEOUT_S = 30
 
@@ -62,7 +63,9 @@ class SocketPlayer(Player):
         self, verb: str, frames: int = 0, payload: bytes = b"", reply_bytes: int = 0
     ) -> tuple[dict, bytes]:
         fields = {"verb": verb, "rate_hz": self.rate_hz, "frames": frames}
+        log_traffic("sound card", SENT, fields)
         reply, data = self._link.request(fields, payload, reply_bytes)
+        log_traffic("sound card", RECEIVED, reply)
         if "error" in reply:
             self._link.close()
             raise InstrumentError(f"the sound card refused: {reply['error']}")

@@ -67,7 +67,14 @@ def test_the_simulated_bench_passes_is_marked_and_leaves_nothing(tmp_path, monke
 
 
 @pytest.mark.parametrize(
-    "build", [{"wiring": "sound_card"}, {"rail": "operator", "meter": "operator"}, {"meter": "microphone"}]
+    "build",
+    [
+        {"wiring": "sound_card"},
+        {"rail": "operator", "meter": "operator"},
+        {"meter": "microphone"},
+        {"generator": "siglent", "meter": "xl2", "turntable": True},
+        {"generator": "rigol", "meter": "usb_microphone"},
+    ],
 )
 def test_other_wirings_pass(build):
     with SimBench([MOTO], **build) as sim:

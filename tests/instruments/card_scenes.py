@@ -12,6 +12,7 @@ from micbench_instruments import (
     SettingError,
     check_loopback,
     list_sound_cards,
+    open_input,
     open_player,
 )
 
@@ -35,6 +36,7 @@ def what_is_played_comes_back_bit_for_bit():
     with open_player(name, RATE_HZ) as card:
         card.play(np.column_stack([played, played]))
         assert position(card.record(0.2), played) > 0
+        assert position(open_input(name, RATE_HZ).record(0.2), played) > 0
         card.stop()
         assert not card.record(0.5)[-1000:].any()
 

@@ -28,12 +28,13 @@ def parse(data):
 
 def test_a_steady_level_is_read_in_half_a_second_more_than_asked(bench, clock):
     _, meter = bench(steady(102.3))
+    opened_s = clock.monotonic()
     assert meter.read(1) == Reading(pytest.approx(102.3, abs=0.01), "A", under_range=False)
-    assert clock.monotonic() == pytest.approx(1.5, abs=0.001)
+    assert clock.monotonic() - opened_s == pytest.approx(1.5, abs=0.001)
 
 
 def test_levels_are_averaged_as_energy(bench):
-    _, meter = bench(lambda start_s, *_: 60 if start_s < 10.49 else 80)
+    _, meter = bench(lambda start_s, *_: 60 if start_s < 10.99 else 80)
     assert meter.read(20).level_db == pytest.approx(77.03, abs=0.1)
     assert energy_mean_db([60, 80]) == pytest.approx(77.03, abs=0.005)
 
@@ -83,14 +84,22 @@ def test_wrong_settings_are_cured_though_the_meter_misses_commands(bench):
     assert emulator.settings == {"weighting": "A", "response": "fast", "span": 0x40, "mode": "live"}
 
 
-def test_a_meter_that_ignores_commands_is_to_be_set_by_hand(serve, clock):
-    def stream(connection):
-        while True:
-            connection.sendall(bytes.fromhex("a540a50ea511a502a50d0658a50ca51c00"))
-            RealClock().sleep(0.001)
+@pytest.mark.parametrize("heard_share", [0.3, 0.1])
+def test_a_deaf_meter_is_set_up_on_opening_and_not_while_sound_plays(started, clock, heard_share):
+    for seed in range(4):
+        emulator = started(MeterEmulator(clock, steady(85), heard_share, seed))
+        emulator.settings |= {"weighting": "C", "response": "slow", "span": 0x30}
+        meter = Dt8852(url(emulator), clock)
+        opened_s = clock.monotonic()
+        assert meter.read(0.5).level_db == pytest.approx(85, abs=0.05)
+        assert clock.monotonic() - opened_s == pytest.approx(1, abs=0.001)
 
+
+def test_a_meter_that_ignores_commands_is_to_be_set_by_hand(started, clock):
+    emulator = started(MeterEmulator(clock, steady(65.8), heard_share=0))
+    emulator.settings["weighting"] = "C"
     with pytest.raises(InstrumentError, match="weighting to A by hand"):
-        Dt8852(url(serve(stream)), clock).read(0.1)
+        Dt8852(url(emulator), clock)
 
 
 def test_a_silent_meter_needs_its_setup_button(serve, clock):

@@ -14,10 +14,11 @@ from micbench.sim.clock import RealClock, VirtualClock
 from micbench.sim.emulators.android import AndroidEmulator
 from micbench.sim.emulators.card import CardEmulator
 from micbench.sim.emulators.generator import LAB_TIMING, OFFICE_TIMING, USUAL_MODELS, GeneratorEmulator
-from micbench.sim.emulators.grbl import GrblEmulator
+from micbench.sim.emulators.grbl import PULL_OFF_MM, GrblEmulator
 from micbench.sim.emulators.meter import MeterEmulator
 from micbench.sim.emulators.operator import SimulatedOperator
 from micbench.sim.emulators.server import HOST
+from micbench.sim.emulators.xl2 import Xl2Emulator
 from micbench.sim.phones import in_room
 from micbench.sim.physics.air import HUMIDITY_PERCENT, TEMPERATURE_C
 from micbench.sim.physics.emitter import AMPLIFIER_GAIN_DB, AMPLIFIER_INPUT_OHM, USUAL_DRIVE_VPP, Emitter
@@ -37,6 +38,7 @@ from micbench.sim.truth import true_row
 RAIL_ZERO_M = 0.1
 RAIL_END_M = 5.0
 RAIL_SPEED_M_PER_S = 1.0
+TURNTABLE_ZERO_DEG = -180
 APP_READ_PERIOD_S = 30.0
 
 
@@ -54,7 +56,8 @@ class SimBench:
         wiring: Literal["generator", "sound_card"] = "generator",
         generator: Literal["keysight", "siglent", "rigol"] | str = "keysight",
         rail: Literal["grbl", "operator"] = "grbl",
-        meter: Literal["dt8852", "operator", "microphone"] = "dt8852",
+        meter: Literal["dt8852", "xl2", "operator", "microphone", "usb_microphone"] = "dt8852",
+        turntable: bool = False,
     ) -> None:
         conditions = ROOMS[room] if isinstance(room, str) else room
         phones = in_room(phones, conditions, seed)
@@ -74,9 +77,23 @@ class SimBench:
         self.card = CardEmulator(
             self.clock, self.room.play, self.room.stop_playing, microphone.record, seed=seed
         )
-        self.meter = MeterEmulator(self.clock, sound_level.level_db)
+        self.meter: Any = (
+            CardEmulator(self.clock, None, lambda: None, microphone.record)
+            if meter == "usb_microphone"
+            else (Xl2Emulator if meter == "xl2" else MeterEmulator)(self.clock, sound_level.level_db)
+        )
         self.rail = GrblEmulator(
-            self.clock, self._follow_rail, travel_m=RAIL_END_M - RAIL_ZERO_M, speed_m_per_s=RAIL_SPEED_M_PER_S
+            self.clock,
+            self._follow_rail,
+            travel_mm=1000 * (RAIL_END_M - RAIL_ZERO_M) + 2 * PULL_OFF_MM,
+            speed_mm_per_s=1000 * RAIL_SPEED_M_PER_S,
+        )
+        self.turntable = (
+            GrblEmulator(
+                self.clock, self._follow_turntable, travel_mm=360 + 2 * PULL_OFF_MM, speed_mm_per_s=90
+            )
+            if turntable
+            else None
         )
         self._follow_rail(0.0)
         self.phones: dict[str, Any] = {
@@ -106,7 +123,7 @@ class SimBench:
     def close(self) -> None:
         parts: list[Any] = [self.clock, self.generator, self.card, self.meter, self.rail, self.operator]
         with ExitStack() as stack:
-            for part in (*parts, *self.phones.values()):
+            for part in filter(None, (*parts, self.turntable, *self.phones.values())):
                 stack.callback(part.close)
 
     @property
@@ -144,8 +161,14 @@ class SimBench:
         )
         meters: dict[str, dict[str, Any]] = {
             "dt8852": {"port": _url(self.meter.port)},
+            "xl2": {"port": _url(self.meter.port)},
             "operator": {},
             "microphone": {"full_scale_db_spl": MICROPHONE_FULL_SCALE_DB_SPL},
+        }
+        meters["usb_microphone"] = {
+            **meters["microphone"],
+            "kind": "microphone",
+            "device": _url(self.meter.port),
         }
         rails: dict[str, dict[str, Any]] = {
             "grbl": {
@@ -175,6 +198,19 @@ class SimBench:
             },
             "meter": {"kind": self._meter_kind, **meters[self._meter_kind], "tolerance_db": 1.0},
             "rail": {"kind": self._rail_kind, **rails[self._rail_kind], "max_distance_m": RAIL_END_M},
+            **(
+                {
+                    "axes": {
+                        "angle_deg": {
+                            "kind": "grbl_turntable",
+                            "port": _url(self.turntable.port),
+                            "zero_deg": TURNTABLE_ZERO_DEG,
+                        }
+                    }
+                }
+                if self.turntable
+                else {}
+            ),
             "operator": {"address": _url(self.operator.port)},
             "room": {"temperature_c": TEMPERATURE_C, "humidity_percent": HUMIDITY_PERCENT},
             **({"browser": {"address": f"{HOST}:0"}} if has_browser else {}),
@@ -194,9 +230,12 @@ class SimBench:
 
         return BrowserEmulator(self.clock, handset(self.room, phone))
 
-    def _follow_rail(self, machine_x_m: float) -> None:
+    def _follow_rail(self, from_home_mm: float) -> None:
         if self._rail_kind == "grbl":
-            self.room.place(distance_m=round(RAIL_ZERO_M - machine_x_m, 5))
+            self.room.place(distance_m=round(RAIL_ZERO_M + from_home_mm / 1000, 5))
+
+    def _follow_turntable(self, from_home_deg: float) -> None:
+        self.room.set_axis("angle_deg", TURNTABLE_ZERO_DEG + from_home_deg)
 
     def _read_apps(self) -> None:
         with self._reading_apps:

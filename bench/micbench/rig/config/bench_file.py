@@ -102,6 +102,7 @@ class Safety(Section):
 
 class SoundCard(Section):
     device: str = Field(description="the card's name, as `micbench init` lists it")
+    input_device: str | None = None
     rate_hz: Annotated[Hz, AfterValidator(round)] = Field(default=48_000, ge=16_000, le=384_000)
     full_scale_vrms: float = Field(default=1.0, gt=0, le=10)
     level_dbfs: Decibels = Field(default=-26, ge=-70, le=-16)

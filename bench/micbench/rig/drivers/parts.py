@@ -38,7 +38,9 @@ class OpenParts(contextlib.ExitStack):
     def player(self) -> Player:
         """The sound card."""
         card = self.bench.sound_card
-        return self.enter_context(open_player(card.device, round(card.rate_hz), self.clock))
+        return self.enter_context(
+            open_player(card.device, round(card.rate_hz), self.clock, card.input_device)
+        )
 
     def shared(self, name: str, open_part: Callable[[], contextlib.AbstractContextManager[Part]]) -> Part:
         """One part for all who ask by that name, such as the web server of all browser phones."""

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 import numpy as np
+import soxr
 
 from micbench.sim.clock import TICK_S
 from micbench.sim.emulators.faults import Faults
@@ -19,18 +20,23 @@ from micbench.sim.emulators.server import LoopbackServer
 from micbench.sim.ports import Clock
 
 RATES_HZ = (16_000, 32_000, 44_100, 48_000, 88_200, 96_000, 176_400, 192_000, 384_000)
+MICROPHONE_RATE_HZ = 48_000
 LATENCY_S = (0.01, 0.04)
 ESTIMATE_ERROR_S = 0.003  # A driver knows only roughly when a frame reaches the converter.
 DROPOUT_S = 0.03
 
 
 class CardEmulator:
-    """The chance of the `dropout` fault is a play, whose second half comes late, or a streamed block."""
+    """The chance of the `dropout` fault is a play, whose second half comes late, or a streamed block.
+
+    With `is_looped_back`, a cable joins its left output to its input. With `system_rate_hz`, any rate is
+    accepted, and quietly resampled to that one. With no `on_play` it is a USB microphone: an input at 48 kHz.
+    """
 
     def __init__(
         self,
         clock: Clock,
-        on_play: Callable[[np.ndarray, int, float], None],
+        on_play: Callable[[np.ndarray, int, float], None] | None,
         on_stop: Callable[[], None],
         record: Callable[[float, float, int], np.ndarray],
         *,
@@ -41,6 +47,9 @@ class CardEmulator:
         self._player: BinaryIO | None = None  # The client whose samples are playing.
         self._ends_s = self._captured_s = 0.0
         self._dropouts = 0
+        self.is_looped_back = False
+        self.system_rate_hz: int | None = None
+        self._played, self._played_s = np.zeros((0, 2), np.float32), 0.0
         self._lock = threading.Lock()
         self.reseed(seed)
         self._server = LoopbackServer(self._serve)
@@ -67,9 +76,11 @@ class CardEmulator:
     def _answer(self, client: BinaryIO, verb: str, rate_hz: int, frames: int) -> tuple[dict, bytes]:
         if rate_hz not in RATES_HZ:
             return {"error": f"it has no rate of {rate_hz} Hz. Use 48000, 96000 or 192000"}, b""
+        if not self._on_play and (rate_hz != MICROPHONE_RATE_HZ or verb in ("play", "duplex")):
+            return {"error": f"it only records, at {MICROPHONE_RATE_HZ} Hz"}, b""
         match verb:
             case "identify":
-                return {"identity": "simulated sound card"}, b""
+                return {"identity": f"simulated {'sound card' if self._on_play else 'USB input'}"}, b""
             case "play":
                 self._play(client, _read_stereo(client, frames), rate_hz)
             case "status":
@@ -102,8 +113,19 @@ class CardEmulator:
         latency_s = _in_ticks(self._random.uniform(*LATENCY_S))
         start_s = self._clock.monotonic() + latency_s
         self._player, self._ends_s = client, start_s + _in_ticks(len(samples) / rate_hz)
-        self._on_play(samples, rate_hz, start_s)
+        self._sound(samples, rate_hz, start_s)
         self._clock.sleep(latency_s + self._random.uniform(-ESTIMATE_ERROR_S, ESTIMATE_ERROR_S))
+
+    def _sound(self, samples: np.ndarray, rate_hz: int, start_s: float) -> None:
+        assert self._on_play
+        if self.system_rate_hz:
+            samples = soxr.resample(
+                soxr.resample(samples, rate_hz, self.system_rate_hz), self.system_rate_hz, rate_hz
+            )
+        if self.is_looped_back:
+            self._played, self._played_s = samples, start_s
+        else:
+            self._on_play(samples, rate_hz, start_s)
 
     def _open_duplex(self, client: BinaryIO, block_s: float) -> float:
         """A block takes its own length to arrive, and the client has as long again to process it."""
@@ -117,7 +139,7 @@ class CardEmulator:
         if self._clock.monotonic() > self._ends_s or self.faults.strikes("dropout"):
             self._dropouts += 1
         else:
-            self._on_play(block, rate_hz, self._ends_s)
+            self._sound(block, rate_hz, self._ends_s)
         self._ends_s += len(block) / rate_hz
 
     def _stop(self) -> None:
@@ -126,7 +148,10 @@ class CardEmulator:
         self._player, self._ends_s, self._dropouts = None, 0.0, 0
 
     def _input(self, start_s: float, frames: int, rate_hz: int) -> bytes:
-        heard = self._record(start_s, start_s + frames / rate_hz, rate_hz)[:frames]
+        if self.is_looped_back:
+            heard = self._played[max(round((start_s - self._played_s) * rate_hz), 0) :, 0][:frames]
+        else:
+            heard = self._record(start_s, start_s + frames / rate_hz, rate_hz)[:frames]
         return np.pad(heard, (0, frames - len(heard))).clip(-1, 1).astype("<f4").tobytes()
 
 

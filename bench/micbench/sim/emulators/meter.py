@@ -4,8 +4,8 @@ It has no thread: it accepts, reads and sends as the clock advances, so virtual 
 """
 
 import contextlib
-import itertools
 import math
+import random
 import socket
 import threading
 from collections.abc import Callable
@@ -28,9 +28,19 @@ COMMANDS: dict[int, tuple[str, tuple]] = {
 
 
 class MeterEmulator:
-    """A fault's chance is a connection, which is one reading."""
+    """A fault's chance is a connection: the driver's opening, or one reading.
 
-    def __init__(self, clock: Clock, level_db: Callable[[float, float, str], float]) -> None:
+    A real one misses commands. `heard_share` is a guess at how many it hears.
+    """
+
+    def __init__(
+        self,
+        clock: Clock,
+        level_db: Callable[[float, float, str], float],
+        heard_share: float = 2 / 3,
+        seed: int = 0,
+    ) -> None:
+        self._heard_share, self._seed = heard_share, seed
         self.faults = Faults("over_range", "hold", "wrong_weighting")
         self.settings = {name: values[0] for name, values in COMMANDS.values()}
         self._clock, self._level_db = clock, level_db
@@ -76,7 +86,7 @@ class MeterEmulator:
 
     def _begin(self) -> None:
         self._started_s, self._blocks = self._seen_s, 0
-        self._hears = itertools.cycle((False, True, True))  # It often misses a command.
+        self._random = random.Random(self._seed)
         self._over_range, self._on_hold = self.faults.strikes("over_range"), self.faults.strikes("hold")
         if self.faults.strikes("wrong_weighting"):
             self.settings["weighting"] = "C"
@@ -90,7 +100,7 @@ class MeterEmulator:
     def _obey(self, client: socket.socket) -> None:
         with contextlib.suppress(BlockingIOError):
             sent = client.recv(256)
-            if sent and sent[0] in COMMANDS and next(self._hears):  # At most one command a block.
+            if sent and sent[0] in COMMANDS and self._random.random() < self._heard_share:  # One a block.
                 name, values = COMMANDS[sent[0]]
                 self.settings[name] = values[(values.index(self.settings[name]) + 1) % len(values)]
 

@@ -10,9 +10,9 @@ from micbench.carriers.sweeps import SWEEP
 from micbench.errors import InputError
 from micbench.report.report import Report
 from micbench.rig.config.spelling import did_you_mean
+from micbench.runner.analysing import analyze_run
 from micbench.runner.benches import new_run_folder
 from micbench.runner.experiments import find_experiment
-from micbench.runner.running import analyze_run
 from micbench.runs.records import OK, Clip, Conditions, Header, Phone, Placement, TakeEntry
 from micbench.runs.run import Run, check_unused, now
 

@@ -5,7 +5,7 @@ import importlib
 import io
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
@@ -33,9 +33,32 @@ COMMANDS = {
     "train": "train:train",
     "sim": "sim:sim",
 }
+JOBS = {
+    "Set up a bench": ("demo", "init", "doctor", "off", "sim"),
+    "Measure": ("list", "run", "resume", "analyze"),
+    "Put runs together": ("merge", "compare", "trends"),
+    "Use recordings made with no cable": ("stimulus", "import", "attach"),
+    "Protect and score speech": ("shadow", "babble", "live", "score", "listen", "train"),
+}
+
+
+def by_job(jobs: Mapping[str, Sequence[str]], names: Sequence[str]) -> dict[str, list[str]]:
+    """The names under their jobs' headings. Those with no job come last."""
+    groups = {job: [name for name in members if name in names] for job, members in jobs.items()}
+    groups["Other"] = [name for name in names if not any(name in members for members in jobs.values())]
+    return {job: members for job, members in groups.items() if members}
 
 
 class Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for job, names in by_job(JOBS, list(COMMANDS)).items():
+            commands = {name.ljust(width): self.get_command(ctx, name) for name in names}
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(name, command.get_short_help_str(200)) for name, command in commands.items() if command]
+                )
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -12,18 +12,29 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path)
 SEED = click.IntRange(0, 2**32 - 1)
 
-bench_option = click.option("--bench", required=True, metavar="FILE", help='A bench file, or "sim".')
+bench_option = click.option(
+    "--bench", default="bench.toml", show_default=True, metavar="FILE", help='A bench file, or "sim".'
+)
 out_option = click.option(
     "--out", type=PATH, metavar="RUN", help="A new folder for the run.  [default: under results/]"
 )
 phones_option = click.option(
-    "--phones", type=int, metavar="N", help="Random phones, in place of the eight built in."
+    "--phones", type=int, metavar="N", help="This many random phones, in place of the eight built in."
 )
 simulator_seed_option = click.option(
-    "--seed", type=SEED, default=0, metavar="S", help="For the phones and the room."
+    "--seed",
+    type=SEED,
+    default=0,
+    metavar="S",
+    show_default=True,
+    help="The seed for the simulated phones and room.",
 )
 room_option = click.option(
-    "--room", type=click.Choice(["lab", "office", "free"]), default="lab", show_default=True
+    "--room",
+    type=click.Choice(["lab", "office", "free"]),
+    default="lab",
+    show_default=True,
+    help="The simulated room: a treated lab, an ordinary office, or free field with no echoes.",
 )
 
 

@@ -1,11 +1,15 @@
 """Commands that run experiments."""
 
+import contextlib
 import inspect
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from micbench.cli import by_job
+from micbench.cli.experiment_options import ExperimentCommand, given
 from micbench.cli.options import (
     PATH,
     SEED,
@@ -18,12 +22,26 @@ from micbench.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from micbench.runner.experiments import Experiment, Option
+    from micbench.runner.experiments import Experiment
 
-scheduler_option = click.option(
-    "--scheduler", metavar="ADDRESS", help="Score speech on this Dask cluster, not on the local cores."
+EXPERIMENT_JOBS = {
+    "Phones and the emitter": ("table3", "scan", "power", "regression", "emitter"),
+    "NEC: hiding one talker": (
+        *("table4", "distance", "hiding", "baselines", "cancel", "modulation", "offsets"),
+        *("real-world", "two-speakers", "spectra", "timing"),
+    ),
+    "MyBabble: masking speech": ("masking", "tracks", "attackers", "babble-carrier", "disturbance"),
+}
+VALUES_HELP = (
+    "A quantity may carry its unit: 27.2kHz, 30cm, 500mVpp, 28ms. A bare number has the unit shown. "
+    "A list of quantities is A,B,C or START:STOP:STEP, with both ends."
 )
-_UNIT_SUFFIXES = ("-hz", "-m", "-s", "-vpp", "-db", "-db-spl")
+SCHEDULER_HELP = "Score speech on the Dask cluster at this address, in place of this computer's cores."
+
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help=SCHEDULER_HELP)
+script_option = click.option(
+    "--script", type=PATH, metavar="FILE", help="Use this script, in place of the one that the run names."
+)
 
 
 @click.command()
@@ -32,74 +50,111 @@ _UNIT_SUFFIXES = ("-hz", "-m", "-s", "-vpp", "-db", "-db-spl")
 @simulator_seed_option
 @room_option
 def demo(out: Path | None, phones: int | None, seed: int, room: str) -> None:
-    """Table III on the simulated bench."""
-    from micbench.lab import Simulator, run_experiment
+    """Measure Table III on the simulated bench."""
+    from micbench.runner.benches import Simulator
+    from micbench.runner.running import run_experiment
 
     finish(run_experiment("table3", Simulator(phones, seed, room), out))
 
 
 @click.command()
-def list_experiments() -> None:
+@click.pass_context
+def list_experiments(ctx: click.Context) -> None:
     """List the experiments."""
-    from micbench.runner.experiments import experiment_names, find_experiment
+    from micbench.runner.experiments import experiment_names
 
-    for name in experiment_names():
-        click.echo(f"{name:14} {find_experiment(name).description.splitlines()[0]}")
+    names, formatter = experiment_names(), ctx.make_formatter()
+    width = max(map(len, names))
+    for job, members in by_job(EXPERIMENT_JOBS, names).items():
+        with formatter.section(job):
+            formatter.write_dl([(name.ljust(width), _summary(name)) for name in members])
+    click.echo(f"{formatter.getvalue()}\n`micbench run NAME --help` gives an experiment's options.")
 
 
-def _own_option(option: "Option", taken: set[str]) -> click.Option:
-    """Values carry their units, so --carrier also does for --carrier-hz."""
-    short = next(
-        (option.flag.removesuffix(unit) for unit in _UNIT_SUFFIXES if option.flag.endswith(unit)), option.flag
+def _summary(name: str) -> str:
+    from micbench.runner.experiments import find_experiment
+
+    try:
+        return " ".join(find_experiment(name).description.split("\n\n")[0].split())
+    except Exception as error:  # One broken package must not hide the other experiments.
+        return f"It cannot be loaded: {type(error).__name__}: {error}"
+
+
+def _cluster(scheduler: str | None) -> contextlib.AbstractContextManager:
+    if not scheduler:
+        return contextlib.nullcontext()
+    from micbench.speech.scoring.workers import cluster
+
+    return cluster(scheduler)
+
+
+def _scores_speech(experiment: "Experiment") -> bool:
+    homes = (inspect.getmodule(value) for value in vars(experiment.module).values())
+    return any(
+        home and home.__name__.startswith(("micbench.speech", "micbench.lab.speech")) for home in homes
     )
-    flags = [option.flag] if short in taken or short == option.flag else [short, option.flag]
-    taken.update(flags)
-    if option.annotation is bool:
-        return click.Option([f"{option.flag}/--no-{option.flag[2:]}", option.name], default=None)
-    default = (
-        ",".join(map(str, option.default)) if isinstance(option.default, tuple | list) else option.default
-    )
-    shown = (
-        "[required]"
-        if default is inspect.Parameter.empty
-        else ""
-        if default is None
-        else f"[default: {default}]"
-    )
-    return click.Option([*flags, option.name], metavar="VALUE", help=shown)
 
 
 def _command_for(experiment: "Experiment") -> click.Command:
-    @click.command(help=experiment.description)
-    @(bench_option if experiment.needs_bench else click.option("--bench", hidden=True))
-    @out_option
-    @scheduler_option
-    @click.option("--seed", type=SEED, metavar="S", help="For everything random in the run.")
-    @click.option("--dry-run", is_flag=True, help="Print the plan, the time and the highest drive.")
-    def command(
-        bench: str, out: Path | None, scheduler: str | None, seed: int | None, dry_run: bool, **options: Any
-    ) -> None:
-        from micbench.runner.dry_run import rehearse
-        from micbench.runner.running import run_experiment
-        from micbench.speech.scoring.workers import cluster
+    """Options that do not apply to the experiment are accepted, but not shown."""
+    has_no_bench = not experiment.needs_bench
 
-        given = {name: value for name, value in options.items() if value is not None}
+    @click.command(cls=ExperimentCommand, help=experiment.description, epilog=VALUES_HELP)
+    @(click.option("--bench", hidden=True) if has_no_bench else bench_option)
+    @out_option
+    @click.option(
+        "--only",
+        "run_only",
+        multiple=True,
+        metavar="PHONE",
+        hidden=has_no_bench,
+        help="Measure only this phone of the bench file. Repeat it for more.",
+    )
+    @click.option("--label", "run_label", default="", help="A short name for the run, shown in reports.")
+    @click.option("--note", "run_note", default="", help="Any text to keep with the run.")
+    @click.option("--seed", type=SEED, metavar="S", help="The seed for everything random in the run.")
+    @click.option(
+        "--scheduler", metavar="ADDRESS", help=SCHEDULER_HELP, hidden=not _scores_speech(experiment)
+    )
+    @click.option(
+        "--dry-run",
+        is_flag=True,
+        hidden=has_no_bench,
+        help="Touch no instrument: print the takes, the time and the highest drive.",
+    )
+    def command(
+        bench: str,
+        out: Path | None,
+        seed: int | None,
+        scheduler: str | None,
+        dry_run: bool,
+        run_only: tuple[str, ...] = (),
+        run_label: str = "",
+        run_note: str = "",
+        **options: Any,
+    ) -> None:
+        from micbench.runner import dry_run as dry
+        from micbench.runner.running import run_experiment
+
+        options = given(options)
         if dry_run:
             click.echo(
-                rehearse(experiment, bench, given, seed) if experiment.needs_bench else "It needs no bench."
+                "It needs no bench."
+                if has_no_bench
+                else dry.dry_run(experiment, bench, options, seed, run_only)
             )
             return
-        with cluster(scheduler):
-            finish(run_experiment(experiment, bench, out, given, seed=seed))
-
-    taken = {"--bench", "--out", "--scheduler", "--seed", "--dry-run", "--help"}
-    for option in experiment.options.values():
-        if option.flag in taken:
-            raise click.UsageError(
-                f"{option.flag} is micbench's own option: rename {option.name} in {experiment.name}"
+        with _cluster(scheduler):
+            finish(
+                run_experiment(
+                    experiment, bench, out, options, seed=seed, only=run_only, label=run_label, note=run_note
+                )
             )
-    taken |= {option.flag for option in experiment.options.values()}
-    command.params += [_own_option(option, taken) for option in experiment.options.values()]
+
+    # A script that has its own --only, --label or --note keeps it.
+    own = {f"run_{name}" for name in experiment.options}
+    command.params = [parameter for parameter in command.params if parameter.name not in own]
+    command.add_options(experiment.options.values())
     return command
 
 
@@ -110,9 +165,9 @@ class Experiments(click.Group):
         return _command_for(find_experiment(cmd_name))
 
 
-@click.group(cls=Experiments, subcommand_metavar="NAME --bench FILE [OPTIONS]", options_metavar="")
+@click.group(cls=Experiments, subcommand_metavar="NAME [OPTIONS]", options_metavar="")
 def run() -> None:
-    """Run an experiment, by name or script path.
+    """Run an experiment, by its name or its script's path.
 
     `micbench list` names them, and `micbench run NAME --help` gives one's options.
     """
@@ -121,23 +176,55 @@ def run() -> None:
 @click.command()
 @click.argument("run", type=PATH)
 @click.option("--bench", type=PATH, metavar="FILE", help="Where the bench file is now, if it has moved.")
+@script_option
 @scheduler_option
-def resume(run: Path, bench: Path | None, scheduler: str | None) -> None:
+def resume(run: Path, bench: Path | None, script: Path | None, scheduler: str | None) -> None:
     """Finish an interrupted run."""
-    from micbench.lab import resume_run
-    from micbench.speech.scoring.workers import cluster
+    from micbench.runner.running import resume_run
 
-    with cluster(scheduler):
-        finish(resume_run(run, None if bench == Path("sim") else bench))
+    with _cluster(scheduler):
+        finish(resume_run(run, None if bench == Path("sim") else bench, script=script))
 
 
-@click.command()
-@click.argument("run", type=PATH)
-@scheduler_option
-def analyze(run: Path, scheduler: str | None) -> None:
-    """Rebuild a run's tables and report."""
-    from micbench.lab import analyze_run
-    from micbench.speech.scoring.workers import cluster
+@click.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+@script_option
+@click.pass_context
+def analyze(ctx: click.Context, arguments: tuple[str, ...], script: Path | None) -> None:
+    """Rebuild a run's tables and report, or try other thresholds.
 
-    with cluster(scheduler):
-        finish(analyze_run(run))
+    `micbench analyze RUN --help` also lists the options that the run can be analysed again with.
+    """
+    from micbench.runner.analysing import analyze_run, open_run
+
+    # Which options there are depends on the run, so it is picked out first: the word that follows no option.
+    words = [
+        word for before, word in zip(("", *arguments), arguments, strict=False) if not _wants_value(before)
+    ]
+    folder = next((word for word in words if not word.startswith("-")), None)
+    stored, experiment = open_run(folder, script) if folder else (None, None)
+
+    @click.command(cls=ExperimentCommand, help=analyze.help)
+    @click.argument("run_folder", metavar="RUN", type=PATH)
+    @click.option("--out", type=PATH, metavar="DIR", help="Write here, and leave the run's own tables alone.")
+    @script_option
+    @scheduler_option
+    def command(
+        run_folder: Path, out: Path | None, script: None, scheduler: str | None, **options: Any
+    ) -> None:
+        with _cluster(scheduler):
+            finish(analyze_run(stored or run_folder, experiment, options=given(options), out=out))
+
+    if stored and experiment:
+        as_run = [
+            replace(option, default=stored.header.options.get(name))
+            for name, option in experiment.options.items()
+            if option.flag != "--script"
+        ]
+        command.add_options(as_run, shown=lambda option: option.is_analysis_only)
+    with command.make_context(ctx.info_name, list(arguments), ctx.parent) as own_context:
+        command.invoke(own_context)
+
+
+def _wants_value(word: str) -> bool:
+    return word.startswith("--") and "=" not in word and word != "--help"

@@ -8,8 +8,8 @@ from micbench.doctor.ramp import CARRIERS_HZ, DWELL_S, Demodulation, ramp_up, st
 from micbench.doctor.sound import MARKERS_ONLY
 from micbench.errors import HardwareError, InputError
 from micbench.rig.config.bench_file import Safety
-from micbench.rig.positions import Turn
 from micbench.rig.rig import Rig
+from micbench.rig.stack import Turn
 from micbench.runner.benches import BenchSource
 from micbench.runs.records import OK
 from micbench.runs.take import Take

@@ -9,8 +9,8 @@ import numpy as np
 from micbench.analysis.levels import levels
 from micbench.carriers.response import Problem
 from micbench.doctor.parts import least_drive_vpp
-from micbench.rig.positions import Turn
 from micbench.rig.rig import Rig
+from micbench.rig.stack import Turn
 from micbench.runs.records import OK
 from micbench.runs.take import Take
 from micbench.signals.stimuli import Sweep

@@ -16,9 +16,12 @@ from micbench.regression.standing import with_standing_emitter
 from micbench.regression.suite_report import report_regression
 from micbench.report.report import Report
 from micbench.rig.rig import Rig
+from micbench.runner.analysing import analyze_run
 from micbench.runner.benches import Simulator, open_bench
-from micbench.runner.running import analyze_run, resume_run, run_experiment
+from micbench.runner.options import ANALYSIS_ONLY
+from micbench.runner.running import resume_run, run_experiment
 from micbench.runs.run import Run
+from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio, read_audio
 from micbench.signals.stimuli import (
@@ -31,15 +34,17 @@ from micbench.signals.stimuli import (
     Ultrasound,
     carriers_between,
 )
-from micbench.signals.units import CarrierHz, Decibels, Hz, Metres, Seconds, Vpp
+from micbench.signals.units import CarrierHz, Decibels, Degrees, Hz, Metres, Seconds, Vpp
 from micbench.study.trends import trends
 
 __all__ = [
+    "ANALYSIS_ONLY",
     "SWEEP_DWELL_S",
     "Audio",
     "CarrierHz",
     "Criterion",
     "Decibels",
+    "Degrees",
     "Finding",
     "HardwareError",
     "Hz",
@@ -55,6 +60,7 @@ __all__ = [
     "Run",
     "Seconds",
     "Simulator",
+    "Status",
     "Step",
     "Steps",
     "Sweep",

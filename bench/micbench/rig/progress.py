@@ -2,7 +2,8 @@
 
 import sys
 
-from micbench.runs.records import OK, Entry, Reading, TakeEntry
+from micbench.rig.events import Event, Expected, Notice, Started, Stored
+from micbench.runs.records import OK, Answer, Entry, Reading, TakeEntry
 from micbench_instruments import Clock
 
 
@@ -18,6 +19,12 @@ def describe(entry: Entry) -> str:
         words.append(f"{entry.peak_drive_vpp:.3g} Vpp")
     if entry.placement.distance_m:
         words.append(f"{entry.placement.distance_m:.2f} m")
+    words += [
+        f"{name} {value:g}" if isinstance(value, float) else value
+        for name, value in entry.placement.axes.items()
+    ]
+    if isinstance(entry, Answer):
+        words.append(f"{entry.prompt} {entry.answer}".strip())
     if entry.skipped_hz:
         words.append(f"{len(entry.skipped_hz)} carriers skipped for exposure")
     if isinstance(entry, Reading) and entry.level_db_spl is not None:
@@ -28,11 +35,24 @@ def describe(entry: Entry) -> str:
 
 
 class Progress:
+    """The subscriber that writes to the terminal. Notices are shown even when the takes are not."""
+
     def __init__(self, clock: Clock, is_shown: bool) -> None:
         self._clock, self._is_shown = clock, is_shown
         self._began_s = clock.monotonic()
         self._new_takes = 0
         self.takes_left = 0
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Started():
+                self._began_s = self._clock.monotonic()
+            case Expected(takes):
+                self.takes_left = takes
+            case Stored(_, entry, is_new):
+                self.note(entry, is_new)
+            case Notice(text):
+                print(text, file=sys.stderr, flush=True)
 
     def note(self, entry: Entry, is_new: bool) -> None:
         if isinstance(entry, TakeEntry):

@@ -1,68 +1,70 @@
 """Replay: a resumed script asks for the same things in the same order, and gets the stored ones back."""
 
-import hashlib
-import json
-from collections.abc import Callable
-from dataclasses import is_dataclass, replace
-from typing import TypeVar, cast
-
-import numpy as np
+from collections import defaultdict, deque
+from dataclasses import replace
+from typing import TypeVar
 
 from micbench.errors import InputError
-from micbench.rig.positions import Positioner
-from micbench.runs.records import Entry, Placement
-from micbench.runs.run import Run, sound_digest
-from micbench.signals.audio import Audio
-from micbench.signals.stimuli import Steps
-from micbench_instruments import Clock
+from micbench.rig.events import notify
+from micbench.runs.records import Entry
+from micbench.runs.run import Run
 
 Kind = TypeVar("Kind", bound=Entry)
 
 
-def _plain(value: object) -> object:
-    if isinstance(value, Audio):
-        return sound_digest(value)
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    if isinstance(value, Steps) or is_dataclass(value):
-        return vars(value)
-    raise InputError(f"a take's tags must be numbers, text or lists of them, not {type(value).__name__}")
+class Replay:
+    """Hands a run's stored entries back, and numbers the new ones.
 
+    A request that differs from the stored one is refused, unless the script `may_differ`. Then the rest of
+    the stored entries are set aside: they stay on disk, and each counts again once it is asked for.
+    """
 
-def as_json(value: object) -> str:
-    return json.dumps(value, default=_plain, sort_keys=True)
+    def __init__(self, run: Run, may_differ: bool = False) -> None:
+        self._run, self._may_differ = run, may_differ
+        self._ahead = deque(run.entries)
+        self._set_aside: dict[str, deque[Entry]] = defaultdict(deque)
+        for entry in (set_aside := run.set_aside):
+            self._set_aside[entry.request].append(entry)
+        self.stored = [*self._ahead, *set_aside]
+        self._last_number = max((entry.number for entry in self.stored), default=0)
+        self._position = 0
 
+    def next(self, request: str, label: str) -> Entry | None:
+        """The stored entry for the script's next request, or None if it has yet to be made."""
+        if self._ahead and self._ahead[0].request == request:
+            self._position += 1
+            return self._ahead.popleft()
+        if self._ahead and not self._may_differ:
+            raise InputError(
+                f"step {self._position + 1} ({label}) differs from the stored one ({self._ahead[0].label}): "
+                "the script has changed, "
+                "or it depends on something besides its options, rig.seed and the takes so far"
+            )
+        self.finish()
+        if self._set_aside[request]:
+            return self.store(replace(self._set_aside[request].popleft(), is_set_aside=False))
+        return None
 
-class Ledger:
-    def __init__(self, run: Run, positioner: Positioner, clock: Clock, opened_s: float) -> None:
-        self._run, self._positioner, self._clock = run, positioner, clock
-        self._accounted_until_s = opened_s
-        self.count = 0
+    @property
+    def next_number(self) -> int:
+        return self._last_number + 1
 
-    def next(
-        self, request: object, label: str, wanted: Placement, perform: Callable[[Entry], Kind]
-    ) -> tuple[Kind, bool]:
-        """The next entry, and whether it is new. `perform` completes the entry that it is given."""
-        number = self.count + 1
-        digest = hashlib.sha256(as_json([request, label, wanted]).encode()).hexdigest()[:16]
-        if stored := self._run.entry(number):
-            if stored.request != digest:
-                raise InputError(
-                    f"step {number} ({label}) differs from the stored one ({stored.label}): "
-                    "the script has changed, "
-                    "or it depends on something besides its options, rig.seed and the takes so far"
-                )
-            self._positioner.doubt(stored.placement)
-            self.count = number
-            return cast(Kind, stored), False
-
-        move_began_s = self._clock.monotonic()
-        placement, moved = self._positioner.arrange(wanted)
-        began_s = self._clock.monotonic()
-        entry = perform(Entry(number=number, request=digest, label=label, placement=placement, moved=moved))
-        ended_s = self._clock.monotonic()
-        own_s = ended_s - began_s
-        entry = replace(entry, own_s=own_s, bench_s=own_s + move_began_s - self._accounted_until_s)
+    def store(self, entry: Kind) -> Kind:
+        """Store the entry as the script's next."""
+        position = self._position + 1
+        entry = replace(entry, position=0 if position == entry.number else position)
         self._run.store(entry)
-        self.count, self._accounted_until_s = number, ended_s
-        return entry, True
+        self._position, self._last_number = position, max(self._last_number, entry.number)
+        return entry
+
+    def finish(self) -> None:
+        """Set aside what the script has not asked for, so that it stays out of the results."""
+        if self._ahead and self._may_differ:
+            notify(
+                f"From step {self._position + 1} on, the experiment asks for other takes than the run holds. "
+                "Stored takes are kept, and used wherever they fit."
+            )
+            while self._ahead:  # From the end, so that a crash leaves no gap.
+                entry = replace(self._ahead.pop(), is_set_aside=True)
+                self._run.store(entry)
+                self._set_aside[entry.request].appendleft(entry)

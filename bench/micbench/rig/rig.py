@@ -1,41 +1,56 @@
 """The bench as a script sees it."""
 
-import json
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from statistics import median
-from typing import Any
+from numbers import Real
+from statistics import mean, median
+from typing import Any, cast
 
 from micbench.errors import InputError
 from micbench.rig.config.bench_file import Bench
-from micbench.rig.drivers.hardware import Hardware, retried
-from micbench.rig.metering import Metering, Sound, pilot_tone_weights
-from micbench.rig.positions import MAX_OFF_AXIS_LOSS_DB, Positioner, Turn, turns
-from micbench.rig.progress import Progress
-from micbench.rig.replay import Ledger, as_json
+from micbench.rig.drivers.hardware import Hardware
+from micbench.rig.events import Events, Expected
+from micbench.rig.journal import Journal, Request
+from micbench.rig.metering import Metering
+from micbench.rig.pilots import Pilots
+from micbench.rig.positions import Positioner
+from micbench.rig.replay import Replay
 from micbench.rig.safety.exposure import Exposure
-from micbench.rig.taking import TAKE_ATTEMPTS, record_take
-from micbench.rig.transmitter import Stage
-from micbench.runs.records import OK, Clip, Entry, PilotLevel, Placement, Reading, TakeEntry
+from micbench.rig.stack import MAX_OFF_AXIS_LOSS_DB, USUAL_DISTANCE_M, Beam, Stack, Turn
+from micbench.rig.taking import TAKE_ATTEMPTS, Taker
+from micbench.rig.transmitter import Sound, Transmitter, ultrasound_of
+from micbench.runs.records import Answer, AxisValue, Clip, Entry, Placement, Reading, TakeEntry
+from micbench.runs.requests import plain_tags
 from micbench.runs.run import Run
+from micbench.runs.status import Status
 from micbench.runs.take import Take
-from micbench.signals.stimuli import Playback, Step, Steps, Stimulus, Ultrasound
-from micbench.signals.timeline import Timeline
-from micbench_instruments import Reading as MeterReading
+from micbench.signals.stimuli import Step, Steps, Stimulus, Ultrasound
 
-OVER_EXPOSURE = Clip(
-    "skipped", "its carriers would exceed the exposure limits: lower the drive, or empty the room"
-)
+USUAL_BAND_HZ = (20_000.0, 35_000.0)
+ASK_ATTEMPTS = 5
 OFF_AXIS = Clip(
-    "off axis", f"it would lose over {MAX_OFF_AXIS_LOSS_DB:g} dB beside the beam: use rig.take_in_turns"
+    Status.OFF_AXIS, f"it would lose over {MAX_OFF_AXIS_LOSS_DB:g} dB beside the beam: use rig.take_in_turns"
 )
-_MARKERS_PER_RUN = (
-    2**24
-)  # Each seed has its own markers, so a recording of another run is never taken for this one's.
 
 
 class Rig:
-    """Every take and reading is checked, retried and stored before it is returned."""
+    """An open bench. Every take, reading and answer is stored in `run` before it is returned.
+
+    Attributes:
+        phones: The names of the phones in the stack now.
+        drive_vpp: The bench file's usual drive.
+        max_vpp: The highest drive that the bench file allows.
+        distance_limits_m: How near and how far the emitter can stand.
+        band_hz: The lowest and highest carrier that the emitter is meant for.
+        has_meter: Whether levels can be given in dB SPL.
+        meter_needs_operator: Whether a person reads the meter.
+        loudspeaker_rms: The level of the markers and the pilot, where full scale is 1.
+        seed: The run's seed. Draw everything random from it, so that a resume asks for the same takes.
+        run: The run that is being added to.
+        conditions: What the run records of the bench, such as the air and the emitter's curve.
+        events: The bench's events. `events.subscribe(function)` has the function called with each.
+    """
 
     def __init__(
         self,
@@ -43,57 +58,34 @@ class Rig:
         hardware: Hardware,
         exposure: Exposure,
         run: Run,
+        events: Events,
         *,
+        replay: Replay,
         opened_s: float,
         before_sound: Callable[[int], None],
-        show_progress: bool,
     ) -> None:
-        self.run = run
-        self.seed = run.header.seed
-        self.conditions = run.conditions
-        self.phones = [phone.name for phone in run.phones]
+        self.run, self.events = run, events
+        self.seed, self.conditions = run.header.seed, run.conditions
         self.drive_vpp, self.max_vpp = run.conditions.drive_vpp, bench.generator.max_vpp
         self.distance_limits_m = bench.rail.min_distance_m, bench.rail.max_distance_m
+        self.band_hz: tuple[float, float] = bench.emitter.band or USUAL_BAND_HZ
         self.has_meter = hardware.meter is not None
         self.meter_needs_operator = bool(hardware.meter and hardware.meter.needs_operator)
-        self._hardware, self._exposure, self._before_sound = hardware, exposure, before_sound
-        self._stage = Stage(bench, hardware.player, hardware.output, hardware.clock)
-        self._metering = Metering(hardware, self._stage)
-        self._positioner = Positioner(hardware.rail, hardware.operator, retried)
-        self._operator_is_remote = bool(bench.operator.address)
-        self._ledger = Ledger(run, self._positioner, hardware.clock, opened_s)
-        self._progress = Progress(hardware.clock, show_progress)
-        self._pilots: dict[tuple[bool, float | None], PilotLevel] = {}
-        self._failing: set[str] = set()
+        self.loudspeaker_rms = 10 ** (bench.sound_card.level_dbfs / 20)
 
-    def expect(self, takes: int) -> None:
-        """Say about how many takes remain, for the time left."""
-        self._progress.takes_left = takes
-
-    def depth(self, route: str = "modulation_in") -> float:
-        """The AM depth that a full-scale signal should reach by that route."""
-        return self._stage.depth(route)
-
-    def check(self, *, drives_vpp: Iterable[float] = (), distances_m: Iterable[float] = ()) -> None:
-        """Refuse now what a later take would refuse."""
-        for drive_vpp in drives_vpp:
-            self._stage.check_drive(drive_vpp)
-        near_m, far_m = self.distance_limits_m
-        for distance_m in distances_m:
-            if not near_m <= distance_m <= far_m:
-                raise InputError(
-                    f"{distance_m:g} m is outside the bench file's rail limits, {near_m:g} to {far_m:g} m"
-                )
-
-    def turns(self, carrier_hz: float, distance_m: float, phones: Iterable[str] | None = None) -> list[Turn]:
-        """The groups of phones that can share the beam."""
-        names = self._known(phones)
-        return turns(
-            [phone for phone in self.run.phones if phone.name in names],
-            self.conditions,
-            carrier_hz,
-            distance_m,
-        )
+        earlier = [entry.placement for entry in replay.stored]
+        usual_beam = Beam(run.conditions, mean(self.band_hz), USUAL_DISTANCE_M)
+        self._operator, self._operator_is_remote = hardware.operator, bool(bench.operator.address)
+        self._output, self._exposure, self._replay = hardware.output, exposure, replay
+        transmitter = Transmitter(hardware.player, hardware.output, hardware.clock, self.loudspeaker_rms)
+        self._taker = Taker(run, transmitter, hardware.recorders, exposure, before_sound)
+        self._metering = Metering(hardware, transmitter, before_sound)
+        self._stack = Stack(run.phones, usual_beam, self.seed, earlier)
+        self._positioner = Positioner(hardware, run.phones, earlier)
+        self._journal = Journal(run, replay, self._positioner, hardware, events, opened_s)
+        self._pilots = Pilots(self._journal, self._metering)
+        self._takes_per_batch = 0
+        self._use_batch(run.phones[0].batch)
 
     def take(
         self,
@@ -103,48 +95,62 @@ class Rig:
         label: str = "",
         tags: Mapping[str, Any] | None = None,
         phones: Iterable[str] | None = None,
+        axes: Mapping[str, AxisValue] | None = None,
         aim_m: float = 0.0,
         seating: int = 0,
         talker: bool = False,
     ) -> Take:
-        """Play the stimulus while the phones record.
+        """Play the stimulus while the phones record. A phone outside the beam gets the status "off axis".
 
-        `tags` are stored with the take. `aim_m` is the point of the stack to put on the beam's axis, a new
-        `seating` has the phones reseated, and `talker` stands the loudspeaker beside the emitter.
+        Args:
+            stimulus: What to play: a `Probe`, `Sweep`, `Steps` or `Playback`.
+            distance_m: Where the emitter is to stand. None leaves it where it is.
+            label: A word for this kind of take, to pick it out by later.
+            tags: Numbers or text to store with the take.
+            phones: Which phones record. By default, all that are in the stack.
+            axes: Anything else to set first, such as {"angle_deg": 30, "condition": "in its case"}.
+                An axis stays as it is until a later take names it again.
+            aim_m: The point of the stack to put on the beam's axis.
+            seating: A new number has the phones taken out and seated again, in another order.
+            talker: Stand the loudspeaker beside the emitter, in place of by the phones.
         """
-        place = self._placement(distance_m, aim_m, seating, talker)
-        names, tags = self._known(phones), json.loads(as_json(dict(tags or {})))
-        ultrasound = _ultrasound(stimulus)
-        for sound in ultrasound:
-            self._stage.check(sound)
-        outside = []
-        if ultrasound and distance_m and phones is None and not aim_m:
-            first, *_ = self.turns(_middle_carrier_hz(stimulus), distance_m)
-            outside = [name for name in names if first.aim_m or name not in first.phones]
-        pilot = self._pilot(place) if isinstance(stimulus, Steps) and self.has_meter else None
-
-        def perform(entry: Entry) -> TakeEntry:
-            take = self._record(
-                replace(entry, tags=tags), stimulus, [name for name in names if name not in outside]
-            )
-            return replace(take, pilot=pilot, clips={name: take.clips.get(name, OFF_AXIS) for name in names})
-
+        phones = self._in_stack(phones)
+        for sound in ultrasound_of(stimulus):
+            self._output.check(sound)
+        place = self._placement(distance_m, axes, seating, talker, aim_m)
         label = label or type(stimulus).__name__.lower()
-        entry, is_new = self._ledger.next([stimulus, names, tags], label, place, perform)
-        self._failing = self._failing - set(names) | {
-            name for name, clip in entry.clips.items() if clip.status != OK
-        }
-        self._progress.note(entry, is_new)
-        return self.run.take(entry)
+        request = Request([stimulus, phones], label, place, plain_tags(tags))
+        needs_pilot = isinstance(stimulus, Steps) and self.has_meter
+        if needs_pilot:
+            self._pilots.read_once(place)
+
+        take = cast(TakeEntry | None, self._journal.stored(request))
+        if take is None:
+            entry = self._journal.arrange(request)
+            pilot = self._pilots.level_now(place) if needs_pilot else None
+            self._journal.start_timing()
+            take = self._taker.take(entry, stimulus, self._in_beam(phones, stimulus, place))
+            clips = {phone: take.clips.get(phone, OFF_AXIS) for phone in phones}
+            take = self._journal.store(replace(take, pilot=pilot, clips=clips))
+        self._taker.note(take)
+        return self.run.take(take)
 
     def take_in_turns(
         self, stimulus: Stimulus, distance_m: float, *, phones: Iterable[str] | None = None, **details: Any
     ) -> list[Take]:
-        """As `take`, once for each group of phones that can share the beam."""
+        """As `take`, once for each group of phones that can share the beam. It shifts the stack."""
+        turns = self.turns(_middle_carrier_hz(stimulus), distance_m, phones, details.get("seating", 0))
         return [
-            self.take(stimulus, distance_m, phones=turn.phones, aim_m=turn.aim_m, **details)
-            for turn in self.turns(_middle_carrier_hz(stimulus), distance_m, phones)
+            self.take(stimulus, distance_m, phones=turn.phones, aim_m=turn.aim_m, **details) for turn in turns
         ]
+
+    def turns(
+        self, carrier_hz: float, distance_m: float, phones: Iterable[str] | None = None, seating: int = 0
+    ) -> list[Turn]:
+        """The groups of phones that can share the beam in that seating, each with its `aim_m`."""
+        offsets_m = self._stack.offsets_m(self._batch, seating)
+        beam = Beam(self.conditions, carrier_hz, distance_m)
+        return beam.turns({phone: offsets_m[phone] for phone in self._in_stack(phones)})
 
     def read_meter(
         self,
@@ -152,132 +158,170 @@ class Rig:
         distance_m: float | None = None,
         *,
         seconds: float = 1.0,
+        steady: bool = False,
         label: str = "meter",
         tags: Mapping[str, Any] | None = None,
+        axes: Mapping[str, AxisValue] | None = None,
         seating: int = 0,
         talker: bool = False,
     ) -> Reading:
-        """The A-weighted level of the background, `Audio` from the loudspeaker, or ultrasound."""
-        place = self._placement(distance_m, 0.0, seating, talker)
-        return self._reading(
-            sound, place, label, tags, lambda ready: self._metering.read(sound, seconds, ready), seconds
-        )
+        """The meter's A-weighted level over `seconds`. The other arguments are as for `take`.
+
+        Args:
+            sound: None for the background, `Audio` for the loudspeaker, or a `Step` or `Ultrasound`.
+            steady: The sound does not vary, so read until two readings agree, and keep the lower.
+                A door or a voice then does not count.
+        """
+        place = self._placement(distance_m, axes, seating, talker)
+        request = Request([sound, seconds], label, place, plain_tags(tags))
+        return self._reading(request, sound, seconds, steady=steady)
 
     def measure_carrier(
         self, carrier_hz: float, drive_vpp: float, distance_m: float, seconds: float = 0.1
     ) -> Reading:
         """The carrier's own level at the phones, with a measurement microphone. AM has halved its voltage."""
-        step, place = Step(carrier_hz, drive_vpp, seconds), self._placement(distance_m)
-        return self._reading(
-            step,
-            place,
-            "carrier",
-            {"carrier_hz": carrier_hz},
-            lambda ready: self._metering.read_carrier(step, ready),
-        )
+        step, tags = Step(carrier_hz, drive_vpp, seconds), plain_tags({"carrier_hz": carrier_hz})
+        request = Request([step, 0.0], "carrier", self._placement(distance_m), tags)
+        return self._reading(request, step, seconds, carrier_only=True)
 
-    def put_back(self) -> None:
-        """Called when the run is over."""
+    def ask(self, prompt: str, *, default: str = "", choices: Sequence[str] = ()) -> str:
+        """Ask the operator, and return the answer. A resume hands it back without asking again.
+
+        For something that must still be so after a resume, such as a phone being in its case, use an axis.
+
+        Args:
+            prompt: The question or instruction.
+            default: What a bare Enter means, and what the simulator and a dry run answer.
+            choices: The only answers to accept. The first is the default, if no other is given.
+        """
+        default = default or next(iter(choices), "")
+        request = Request([prompt, list(choices)], "ask", Placement(batch=self._batch), {})
+        if stored := self._journal.stored(request):
+            return cast(Answer, stored).answer
+        entry = self._journal.arrange(request, moves=False)
+        shown = prompt + (f" ({'/'.join(choices)})" if choices else "") + (f" [{default}]" if default else "")
+        for _ in range(ASK_ATTEMPTS):
+            typed = self._operator.ask(shown, "confirm").strip() or default
+            matches = [choice for choice in choices or [typed] if choice.casefold() == typed.casefold()]
+            if matches:
+                return self._journal.store(Answer(**vars(entry), prompt=prompt, answer=matches[0])).answer
+        raise InputError(f"{typed!r} is not one of {', '.join(choices)}")
+
+    def batches(self) -> Iterator[list[str]]:
+        """Go through the batches of a bench that has more phones than its stack has places.
+
+        Each pass narrows `phones` to one batch, and its first take has the operator swap the phones.
+        An experiment never needs this: its `measure` is called once for each batch.
+        """
+        for batch in sorted({phone.batch for phone in self.run.phones}):
+            self._use_batch(batch)
+            yield self.phones
+
+    def expect(self, takes: int) -> None:
+        """Say about how many takes remain, for the time left."""
+        later_batches = {phone.batch for phone in self.run.phones if phone.batch > self._batch}
+        self._takes_per_batch = max(self._takes_per_batch, takes)
+        self.events.publish(Expected(takes + self._takes_per_batch * len(later_batches)))
+
+    def check(self, *, drives_vpp: Iterable[float] = (), distances_m: Iterable[float] = ()) -> None:
+        """Refuse now any drive or distance that a later take would refuse."""
+        for drive_vpp in drives_vpp:
+            self._output.check_drive(drive_vpp)
+        near_m, far_m = self.distance_limits_m
+        for distance_m in distances_m:
+            if not near_m <= distance_m <= far_m:
+                raise InputError(
+                    f"{distance_m:g} m is outside the bench file's rail limits, {near_m:g} to {far_m:g} m"
+                )
+
+    def depth(self, route: str = "modulation_in") -> float:
+        """The AM depth that a full-scale signal should reach by that route."""
+        return self._output.depth(route)
+
+    def needs_operator(self, axis: str) -> bool:
+        """Whether a person moves that axis, and not a motor. The emitter's is "distance_m"."""
+        return self._positioner.needs_operator(axis)
+
+    def _finish(self) -> None:
+        """For `open_bench`, once the script has all that it wants."""
+        self._replay.finish()
+        self.run.finish()
         self._positioner.put_back(self._operator_is_remote)
 
-    def _known(self, phones: Iterable[str] | None) -> list[str]:
-        wanted = set(self.phones if phones is None else phones)
-        if unknown := wanted - set(self.phones):
-            raise InputError(
-                f"the bench has no phone named {min(unknown)!r}; it has {', '.join(self.phones)}"
-            )
+    def _use_batch(self, batch: int) -> None:
+        self.phones = [phone.name for phone in self.run.phones if phone.batch == batch]
+        self._batch, self._takes_per_batch = batch, 0
+        self._axes: dict[str, AxisValue] = {}
+        self._distance_m: float | None = None
+
+    def _in_stack(self, phones: Iterable[str] | None) -> list[str]:
+        """Those of another batch are left for its turn."""
+        wanted = set(self.phones if phones is None else [phones] if isinstance(phones, str) else phones)
+        known = [phone.name for phone in self.run.phones]
+        if unknown := wanted.difference(known):
+            raise InputError(f"the run has no phone named {min(unknown)!r}; it has {', '.join(known)}")
         return [name for name in self.phones if name in wanted]
 
-    def _placement(
-        self, distance_m: float | None, aim_m: float = 0.0, seating: int = 0, talker: bool = False
-    ) -> Placement:
-        self.check(distances_m=() if distance_m is None else [distance_m])
-        return Placement(distance_m and float(distance_m), float(aim_m), int(seating), bool(talker))
+    def _in_beam(self, phones: list[str], stimulus: Stimulus, place: Placement) -> list[str]:
+        if not ultrasound_of(stimulus) or not self._distance_m:
+            return phones
+        beam = Beam(self.conditions, _middle_carrier_hz(stimulus), self._distance_m)
+        offsets_m = self._stack.offsets_m(place.batch, place.seating)
+        return [phone for phone in phones if beam.covers(offsets_m[phone] - place.aim_m)]
 
-    def _pilot(self, place: Placement) -> PilotLevel:
-        """Read once for each place of the loudspeaker."""
-        key = place.talker, place.distance_m if place.talker else None
-        if key not in self._pilots:
-            reading = self._reading(None, place, "pilot", None, self._metering.read_pilot)
-            assert reading.level_db_spl is not None
-            self._pilots[key] = PilotLevel(reading.level_db_spl, pilot_tone_weights(reading.weighting))
-        return self._pilots[key]
+    def _placement(
+        self,
+        distance_m: float | None,
+        axes: Mapping[str, AxisValue] | None = None,
+        seating: int = 0,
+        talker: bool = False,
+        aim_m: float = 0.0,
+    ) -> Placement:
+        """Where things are to stand. It remembers the distance and the axes, which stay until changed."""
+        if distance_m is not None:
+            self.check(distances_m=[distance_m])
+            self._distance_m = distance_m = float(distance_m)
+        self._axes = self._axes | {name: _axis_value(name, value) for name, value in (axes or {}).items()}
+        return Placement(
+            distance_m,
+            float(aim_m),
+            int(seating),
+            bool(talker),
+            axes=self._axes,
+            batch=self._batch,
+            offsets_m=self._stack.shuffle(self._batch, int(seating)),
+        )
 
     def _reading(
-        self,
-        sound: Sound,
-        place: Placement,
-        label: str,
-        tags: Mapping[str, Any] | None,
-        read: Callable[[Callable[[], None]], MeterReading],
-        seconds: float = 0.0,
+        self, request: Request, sound: Sound, seconds: float, steady: bool = False, carrier_only: bool = False
     ) -> Reading:
-        stored_tags = json.loads(as_json(dict(tags or {})))
         ultrasound = sound if isinstance(sound, Step | Ultrasound) else None
         if ultrasound:
-            self._stage.check(ultrasound)
-
-        def perform(entry: Entry) -> Reading:
-            blank = Reading(**vars(replace(entry, tags=stored_tags)), level_db_spl=None)
-            if ultrasound and not self._exposure.allows(ultrasound):
-                return replace(blank, skipped_hz=(ultrasound.carrier_hz,))
-            result = read(lambda: self._before_sound(entry.number * TAKE_ATTEMPTS))
-            return replace(
-                blank,
-                level_db_spl=float(result.level_db),
-                weighting=result.weighting,
-                under_range=bool(result.under_range),
-                peak_drive_vpp=ultrasound.drive_vpp if ultrasound else 0.0,
-            )
-
-        reading, is_new = self._ledger.next([sound, seconds, stored_tags], label, place, perform)
-        self._progress.note(reading, is_new)
-        return reading
-
-    def _record(self, entry: Entry, stimulus: Stimulus, names: list[str]) -> TakeEntry:
-        verdicts = [(sound, self._exposure.allows(sound)) for sound in _ultrasound(stimulus)]
-        allowed = [sound for sound, is_allowed in verdicts if is_allowed]
-        entry = replace(
-            entry,
-            skipped_hz=tuple(sorted({sound.carrier_hz for sound, is_allowed in verdicts if not is_allowed})),
-            peak_drive_vpp=max((sound.drive_vpp for sound in allowed), default=0.0),
-        )
-        sounds = (
-            self.run.store_sounds({**stimulus.references, **stimulus.played})
-            if isinstance(stimulus, Playback)
-            else {}
-        )
-        if (verdicts and not allowed) or not names:
-            return TakeEntry(
-                **vars(entry), attempts=(), clips=dict.fromkeys(names, OVER_EXPOSURE), sounds=sounds
-            )
-
-        def play(attempt: int, start_phones: Callable[[], None]) -> Timeline:
-            count = entry.number * TAKE_ATTEMPTS + attempt
-
-            def ready() -> None:
-                self._before_sound(count)
-                start_phones()
-
-            number = self.seed * _MARKERS_PER_RUN + count
-            if isinstance(stimulus, Playback):
-                return self._stage.play(number, stimulus, ready)
-            return self._stage.play_steps(
-                number, [sound for sound in allowed if isinstance(sound, Step)], ready
-            )
-
-        attempts, clips, audio = record_take(self._hardware.recorders, names, play, self._failing)
-        clips |= {
-            name: self.run.store_clip(entry.number, name, clips[name], each) for name, each in audio.items()
-        }
-        return TakeEntry(**vars(entry), attempts=attempts, clips=clips, sounds=sounds)
-
-
-def _ultrasound(stimulus: Stimulus) -> list[Step | Ultrasound]:
-    if isinstance(stimulus, Steps):
-        return list(stimulus.steps)
-    return [stimulus.ultrasound] if stimulus.ultrasound else []
+            self._output.check(ultrasound)
+        if stored := self._journal.stored(request):
+            return cast(Reading, stored)
+        entry: Entry = self._journal.arrange(request)
+        if ultrasound and not self._exposure.allows(ultrasound):
+            entry = replace(entry, skipped_hz=(ultrasound.carrier_hz,))
+            return self._journal.store(Reading(**vars(entry), level_db_spl=None))
+        number = entry.number * TAKE_ATTEMPTS
+        if carrier_only:
+            level = self._metering.read_carrier(cast(Step, sound), number)
+        else:
+            level = self._metering.read(sound, seconds, number, steady)
+        entry = replace(entry, peak_drive_vpp=ultrasound.drive_vpp if ultrasound else 0.0)
+        return self._journal.store_reading(entry, level)
 
 
 def _middle_carrier_hz(stimulus: Stimulus) -> float:
-    return median([sound.carrier_hz for sound in _ultrasound(stimulus)] or [1.0])
+    return median([sound.carrier_hz for sound in ultrasound_of(stimulus)] or [1.0])
+
+
+def _axis_value(name: str, value: object) -> AxisValue:
+    if name in Placement.__dataclass_fields__:
+        raise InputError(f"{name} cannot name an axis: `take` has its own argument for it")
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Real) and math.isfinite(value):
+        return float(value)
+    raise InputError(f"the axis {name} takes a number or text, not {value!r}")

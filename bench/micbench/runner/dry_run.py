@@ -1,14 +1,15 @@
 """A dry run. An adaptive script has no plan until it has data, so it is rehearsed on the simulator."""
 
+import contextlib
 import math
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from micbench.rig.progress import describe, describe_time
-from micbench.runner.benches import BenchSource, Embedded, Simulator, open_bench, set_up
+from micbench.runner.benches import BenchSource, Embedded, open_bench, set_up
 from micbench.runner.experiments import Experiment, find_experiment
 from micbench.runs.records import TakeEntry
 
@@ -27,14 +28,15 @@ def _stand_in(path: Path) -> Embedded:
             models[index % len(models)],
             name=phone.name,
             offset_m=phone.offset_m,
-            kind="app" if phone.kind == "app" else "adb",
+            kind="adb" if phone.is_controlled else "app",
         )
         for index, phone in enumerate(bench.phones)
     ]
     wiring: Literal["sound_card", "generator"] = "sound_card" if bench.card_is_generator else "generator"
-    sim = SimBench(
-        phones, rail="operator", wiring=wiring, meter=bench.meter.kind if bench.meter else "operator"
-    )
+    meter: Literal["dt8852", "operator", "microphone"] = "operator"
+    if bench.meter and not bench.meter.needs_operator:
+        meter = "microphone" if bench.meter.measures_carrier else "dt8852"
+    sim = SimBench(phones, rail="operator", wiring=wiring, meter=meter)
     settings, own = sim.bench_file(), bench.model_dump(mode="json", exclude_none=True)
     # Whatever the lab's usual drive, the stand-ins get the level that suits them.
     sim.room.amplifier_gain_error_db = 20 * math.log10(settings["generator"]["drive_vpp"] / bench.drive_vpp)
@@ -42,40 +44,46 @@ def _stand_in(path: Path) -> Embedded:
     settings["amplifier"]["gain_db"] = bench.amplifier.gain_db
     settings["sound_card"]["full_scale_vrms"] = bench.sound_card.full_scale_vrms
     settings["rail"] |= {key: own["rail"][key] for key in ("min_distance_m", "max_distance_m")}
-    settings |= {"safety": own["safety"], "emitter": own["emitter"]} | (
-        {} if bench.meter else {"meter": None}
-    )
+    settings |= {section: own[section] for section in ("safety", "emitter", "stack")}
+    settings |= {} if bench.meter else {"meter": None}
     return Embedded(sim, settings)
 
 
-def rehearse(
-    name: str | Path | Experiment, bench: BenchSource, options: Mapping[str, Any], seed: int | None = None
+def dry_run(
+    name: str | Path | Experiment,
+    bench: BenchSource,
+    options: Mapping[str, Any],
+    seed: int | None = None,
+    only: Iterable[str] = (),
 ) -> str:
     """The plan, the time and the highest drive. No instrument is touched and nothing is kept."""
     experiment = find_experiment(name)
     values = experiment.parse(options)
-    stand_in = (
-        _stand_in(Path(bench)) if bench != "sim" and not isinstance(bench, Simulator | Embedded) else None
-    )
-    try:
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            open_bench(
-                stand_in or bench,
-                Path(folder),
-                experiment=experiment.name,
-                options=experiment.stored(values),
-                seed=seed,
-                show_progress=False,
-            ) as rig,
-        ):
-            experiment.measure(rig, **values)
+    with contextlib.ExitStack() as stack:
+        if isinstance(bench, str | Path) and bench != "sim":
+            bench = _stand_in(Path(bench))
+            stack.enter_context(bench.sim)
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        stored = experiment.stored(values)
+        with open_bench(
+            bench,
+            folder,
+            experiment=experiment.name,
+            options=stored,
+            seed=seed,
+            only=only,
+            show_progress=False,
+        ) as rig:
+            experiment.measure_batches(rig, values)
             entries = rig.run.entries
-    finally:
-        if stand_in:
-            stand_in.sim.close()
     lines = ["Dry run, rehearsed on simulated phones. Yours may need other positions, or lower drives."]
+    batch = 0
     for entry in entries:
+        if entry.placement.batch != batch:
+            batch = entry.placement.batch
+            lines.append(
+                f"Batch {batch}: {', '.join(phone.name for phone in rig.run.phones if phone.batch == batch)}"
+            )
         shown = replace(entry, clips={}) if isinstance(entry, TakeEntry) else entry
         lines.append(f"{entry.number:4}  {describe(shown)}, {entry.bench_s:.1f} s")
     moves = sum(entry.moved for entry in entries)

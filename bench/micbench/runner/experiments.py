@@ -1,6 +1,5 @@
-"""Finding an experiment, by name or by path, and reading its options from its signature."""
+"""Finding an experiment, by name or by path."""
 
-import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Mapping
@@ -9,50 +8,17 @@ from functools import cached_property
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, get_args, get_origin
-
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from typing import TYPE_CHECKING, Any
 
 from micbench.errors import InputError
-from micbench.rig.config.bench_reader import cause, did_you_mean
+from micbench.rig.config.bench_reader import did_you_mean
+from micbench.runner.options import REQUIRED, Option
+
+if TYPE_CHECKING:
+    from micbench.rig.rig import Rig
 
 ENTRY_POINTS = "micbench.experiments"
-
-
-@dataclass(frozen=True)
-class Option:
-    name: str
-    annotation: Any
-    default: Any  # inspect.Parameter.empty when it must be given.
-
-    @property
-    def flag(self) -> str:
-        return "--" + self.name.replace("_", "-")
-
-    @cached_property
-    def _adapter(self) -> TypeAdapter:
-        try:
-            return TypeAdapter(self.annotation, config={"allow_inf_nan": False})
-        except PydanticUserError:
-            raise InputError(
-                f"the option {self.name} has a type that cannot be typed on a command line"
-            ) from None
-
-    def parse(self, value: Any) -> Any:
-        kinds = (self.annotation, *get_args(self.annotation))
-        if isinstance(value, str) and any(get_origin(kind) in (list, tuple) for kind in kinds):
-            value = [item.strip() for item in value.split(",")]
-        try:
-            parsed = self._adapter.validate_python(value)
-        except ValidationError as error:
-            raise InputError(f"{self.flag}: {cause(error.errors()[0])}") from None
-        # A resume may start in another folder.
-        if isinstance(parsed, tuple):
-            return tuple(each.resolve() if isinstance(each, Path) else each for each in parsed)
-        return parsed.resolve() if isinstance(parsed, Path) else parsed
-
-    def stored(self, value: Any) -> Any:
-        return self._adapter.dump_python(value, mode="json")
+BUILT_IN_PACKAGE = "micbench_experiments"
 
 
 @dataclass(frozen=True)
@@ -62,8 +28,9 @@ class Experiment:
     One that needs no bench has `compute(report, **options)` instead.
     """
 
-    name: str  # What finds it again: its entry point, or its absolute path.
+    name: str  # What finds it again: its entry point, or a script's absolute path.
     module: ModuleType
+    source: bytes | None = None  # A script's code, as it was loaded.
 
     @property
     def description(self) -> str:
@@ -79,14 +46,8 @@ class Experiment:
 
     @cached_property
     def options(self) -> dict[str, Option]:
-        options = {}
-        for each in list(inspect.signature(self.measure, eval_str=True).parameters.values())[1:]:
-            inferred: Any = type(each.default) if isinstance(each.default, bool | float | str | Path) else Any
-            if type(each.default) is int:
-                inferred = int | float
-            annotation = inferred if each.annotation is each.empty else each.annotation
-            options[each.name] = Option(each.name, annotation, each.default)
-        return options
+        parameters = list(inspect.signature(self.measure, eval_str=True).parameters.values())[1:]
+        return {parameter.name: Option.of(parameter) for parameter in parameters}
 
     def parse(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every option's value: as given, typed or not, or else its default."""
@@ -94,33 +55,72 @@ class Experiment:
             raise InputError(f"{self.name} has no option {name}{did_you_mean(name, self.options)}")
         values = {name: given.get(name, option.default) for name, option in self.options.items()}
         for name, value in values.items():
-            if value is inspect.Parameter.empty:
+            if value is REQUIRED:
                 raise InputError(f"{self.name} needs {self.options[name].flag}")
         return {name: self.options[name].parse(value) for name, value in values.items()}
 
     def stored(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The options' values as JSON."""
         return {name: self.options[name].stored(value) for name, value in values.items()}
+
+    def with_defaults(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """A run's stored options, and the default of each that the experiment has gained since."""
+        return dict(stored) | {
+            name: option.stored(option.parse(option.default))
+            for name, option in self.options.items()
+            if name not in stored and option.default is not REQUIRED
+        }
+
+    def parse_stored(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """As `parse`, leaving out the options that the experiment has lost since."""
+        return self.parse({name: value for name, value in stored.items() if name in self.options})
+
+    def measure_batches(self, rig: "Rig", values: Mapping[str, Any]) -> None:
+        """Call `measure` for each batch of phones. Most benches have only one.
+
+        An option `phone` that names a phone confines the run to that phone's batch.
+        """
+        named = [phone.name for phone in rig.run.phones if phone.name == values.get("phone")]
+        for phones in rig.batches():
+            if set(named) <= set(phones):
+                self.measure(rig, **values)
+                if not rig.run.takes:  # It uses no phones.
+                    break
 
 
 def experiment_names() -> list[str]:
     return sorted(entry_points(group=ENTRY_POINTS).names)
 
 
+def is_built_in(name: str) -> bool:
+    registered = entry_points(group=ENTRY_POINTS, name=name)
+    return any(point.module.partition(".")[0] == BUILT_IN_PACKAGE for point in registered)
+
+
 def find_experiment(name: str | Path | Experiment) -> Experiment:
+    """The installed experiment of that name, or else the script at that path."""
     if isinstance(name, Experiment):
         return name
-    name = str(name)
-    for registered in entry_points(group=ENTRY_POINTS, name=name):
-        return Experiment(name, registered.load())
+    for registered in entry_points(group=ENTRY_POINTS, name=str(name)):
+        return Experiment(str(name), registered.load())
     path = Path(name).resolve()
-    specification = importlib.util.spec_from_file_location(f"_micbench_script_{path.stem}", path)
-    if not path.is_file() or not specification or not specification.loader:
-        hint = did_you_mean(name, experiment_names()) or "; see `micbench list`"
+    if not path.is_file() or path.suffix not in (".py", ".pyw"):
+        hint = did_you_mean(str(name), experiment_names()) or "; see `micbench list`"
         raise InputError(f"{name} is neither an experiment nor a Python file{hint}")
-    module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # A script may import its neighbours.
-    specification.loader.exec_module(module)
+    return load_script(path, home=path)
+
+
+def load_script(path: Path, home: Path) -> Experiment:
+    """Run the code in `path` as if it lay at `home`, beside the modules and files that it uses."""
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    module = ModuleType(f"_micbench_script_{home.stem}")
+    module.__file__, sys.modules[module.__name__] = str(home), module
+    if str(home.parent) not in sys.path:
+        sys.path.append(str(home.parent))
+    exec(compile(source, path, "exec"), vars(module))
     if not callable(getattr(module, "measure", getattr(module, "compute", None))):
         raise InputError(f"{path} has no function measure(rig, ...) or compute(report, ...)")
-    return Experiment(str(path), module)
+    return Experiment(str(home), module, source)

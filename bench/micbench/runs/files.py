@@ -1,5 +1,6 @@
 """A run's audio files: lossless, durable and checked."""
 
+import hashlib
 import io
 import os
 import re
@@ -9,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from micbench.errors import InputError
+from micbench.errors import DamagedFileError
 from micbench.signals.audio import Audio
+
+MAX_FLAC_CHANNELS = 8
 
 
 def file_stem(name: str) -> str:
@@ -36,29 +39,38 @@ def sync_folders(*folders: Path) -> None:
             os.close(descriptor)
 
 
-def checksum(audio: Audio) -> int:
-    return zlib.crc32((audio.samples.astype("<f4") + 0).tobytes())  # Adding 0 turns -0 to 0.
+def checksum(*channels: Audio) -> int:
+    samples = np.concatenate([channel.samples for channel in channels])
+    return zlib.crc32((samples.astype("<f4") + 0).tobytes())  # Adding 0 turns -0 to 0.
 
 
-def write_lossless(stem: Path, audio: Audio) -> Path:
+def sound_digest(audio: Audio) -> str:
+    """A name for the audio that follows from its content."""
+    content = audio.samples.astype("<f4").tobytes() + str(audio.rate_hz).encode()
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def write_lossless(stem: Path, *channels: Audio) -> Path:
     """FLAC where the samples are 16-bit; otherwise float WAV."""
-    scaled = audio.samples * 32768
-    whole = np.clip(scaled, -32768, 32767).astype(np.int16)
-    samples, kind, subtype = (
-        (whole, "flac", "PCM_16") if (whole == scaled).all() else (audio.samples, "wav", "FLOAT")
-    )
+    samples = np.column_stack([channel.samples for channel in channels])
+    whole = np.clip(samples * 32768, -32768, 32767).astype(np.int16)
+    kind, subtype = "wav", "FLOAT"
+    if len(channels) <= MAX_FLAC_CHANNELS and (whole == samples * 32768).all():
+        samples, kind, subtype = whole, "flac", "PCM_16"
     encoded = io.BytesIO()
-    soundfile.write(encoded, samples, audio.rate_hz, subtype, format=kind)
+    soundfile.write(encoded, samples, channels[0].rate_hz, subtype, format=kind)
     path = stem.with_name(f"{stem.name}.{kind}")
     write_durably(path, encoded.getvalue())
     return path
 
 
-def read_lossless(path: Path, expected_checksum: int | None = None) -> Audio:
+def read_lossless(path: Path, expected_checksum: int | None = None) -> list[Audio]:
+    """The file's channels."""
     try:
-        audio = Audio(*soundfile.read(path, dtype="float32"))
+        samples, rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
     except soundfile.LibsndfileError as error:
-        raise InputError(f"the run's file {path} is missing or damaged") from error
-    if expected_checksum is not None and checksum(audio) != expected_checksum:
-        raise InputError(f"the run's file {path} has changed since it was recorded")
-    return audio
+        raise DamagedFileError(f"the run's file {path} is missing or damaged") from error
+    channels = [Audio(np.ascontiguousarray(channel), rate_hz) for channel in samples.T]
+    if expected_checksum is not None and checksum(*channels) != expected_checksum:
+        raise DamagedFileError(f"the run's file {path} has changed since it was recorded")
+    return channels

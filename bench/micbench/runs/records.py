@@ -1,5 +1,6 @@
 """What the journal holds. Stored runs must keep opening: new fields need defaults."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -7,15 +8,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from micbench.errors import InputError
+from micbench.runs.status import Status
 from micbench.signals.acoustics import Air
 from micbench.signals.timeline import Timeline
 
-OK = "ok"
+OK = Status.OK.value
+AxisValue = float | str
 Origin = Literal["measured", "simulated", "imported", "computed"]
+
+
+def is_simulated(identities: Iterable[str]) -> bool:
+    """Whether any of these instruments or phones is an emulator. Each says so in its identity."""
+    return any("simulated" in identity.lower() for identity in identities)
 
 
 @dataclass(frozen=True)
 class Phone:
+    """A phone of a run: as the bench file gives it, and as it described itself."""
+
     name: str
     kind: str = "adb"
     offset_m: float = 0.0
@@ -25,6 +35,7 @@ class Phone:
     model: str = ""
     serial: str = ""
     os_build: str = ""
+    batch: int = 0  # From 1, where the phones outnumber the stack's places.
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,15 @@ class Conditions:
     emitter_curve: tuple[tuple[float, float], ...] = ()  # Hz, dB
     meter_tolerance_db: float | None = None
     safety: str = ""
+    emitter_name: str = ""
+    carrier_db_spl: float | None = None  # At 1 m, at `drive_vpp` and the emitter's peak.
+
+    def carrier_at_db_spl(self, carrier_hz: float, drive_vpp: float, distance_m: float) -> float | None:
+        """The carrier's level on the beam's axis, if the bench file gives the emitter's sensitivity."""
+        if self.carrier_db_spl is None:
+            return None
+        gain_db = 20 * np.log10(drive_vpp / self.drive_vpp / distance_m) + self.emitter_db(carrier_hz)
+        return float(self.carrier_db_spl + gain_db - self.air.loss_db_per_m(carrier_hz) * (distance_m - 1))
 
     def emitter_db(self, frequency_hz: ArrayLike) -> np.ndarray:
         """The emitter's response below its peak; flat when the bench file gives no curve."""
@@ -55,6 +75,8 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Header:
+    """What a run records once: what was run, on what, and when."""
+
     experiment: str
     options: dict[str, Any]
     seed: int
@@ -68,6 +90,10 @@ class Header:
     versions: dict[str, str] = field(default_factory=dict)
     started: str = ""
     finished: str = ""
+    label: str = ""
+    note: str = ""
+    only: tuple[str, ...] = ()  # The phones that were chosen, if not all of the bench file's.
+    file_digests: dict[str, str] = field(default_factory=dict)  # Of the files that the bench file names.
 
 
 @dataclass(frozen=True)
@@ -78,6 +104,10 @@ class Placement:
     aim_m: float = 0.0  # The point of the phone stack that is on the beam's axis.
     seating: int = 0
     talker: bool = False  # The loudspeaker stands beside the emitter, not by the phones.
+    axes: dict[str, AxisValue] = field(default_factory=dict, hash=False)  # Such as "angle_deg".
+    batch: int = 0
+    # The phones that this seating has moved from the bench file's offsets, and where to.
+    offsets_m: dict[str, float] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -111,8 +141,10 @@ class PilotLevel:
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
+    """What takes, readings and answers have in common."""
+
     number: int
-    request: str  # A digest of what was asked for, which a resumed script must ask for again.
+    request: str  # The key of what was asked for, by which a resumed script gets it back.
     label: str
     placement: Placement  # With the distance that was reached.
     tags: dict[str, Any] = field(default_factory=dict)
@@ -121,22 +153,35 @@ class Entry:
     moved: bool = False
     own_s: float = 0.0
     bench_s: float = 0.0  # Since the entry before, less the moves.
+    position: int = 0  # Its place in the script's order, where that is not its number.
+    is_set_aside: bool = False  # Kept, but no longer asked for, so it is in no result.
 
 
 @dataclass(frozen=True, kw_only=True)
 class TakeEntry(Entry):
+    """A take as the journal holds it."""
+
     attempts: tuple[Timeline, ...]
     clips: dict[str, Clip]
     pilot: PilotLevel | None = None
-    sounds: dict[str, str] = field(
-        default_factory=dict
-    )  # The files of what was played, and of its references.
+    sounds: dict[str, str] = field(default_factory=dict)  # The files of what was played, and its references.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading(Entry):
-    """A meter reading. Its level is None when exposure limits forbade the carrier."""
+    """A meter reading, with the `label`, `tags` and `placement` that it was asked for with.
+
+    `level_db_spl` is None when exposure limits forbade the carrier. If `under_range`, it is an upper bound.
+    """
 
     level_db_spl: float | None
     weighting: str = "A"
     under_range: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer(Entry):
+    """What the operator answered to `rig.ask`."""
+
+    prompt: str
+    answer: str

@@ -1,7 +1,6 @@
 """A run's folder and its SQLite journal."""
 
 import contextlib
-import hashlib
 import sqlite3
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -14,18 +13,20 @@ from typing import Self
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from micbench.errors import HardwareError, InputError
-from micbench.runs.files import checksum, file_stem, sync_folders, write_lossless
-from micbench.runs.records import Clip, Conditions, Entry, Header, Phone, Reading, TakeEntry
+from micbench.errors import DamagedFileError, HardwareError, InputError, quoted
+from micbench.runs.files import checksum, file_stem, read_lossless, sound_digest, sync_folders, write_lossless
+from micbench.runs.records import Answer, Clip, Conditions, Entry, Header, Phone, Reading, TakeEntry
+from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 JOURNAL = "journal.sqlite"
 SCORES = "scores.sqlite"
 _UNBORN_JOURNAL = "journal.new"
 _HEADER = TypeAdapter(Header)
-_ENTRIES: dict[str, TypeAdapter] = {"take": TypeAdapter(TakeEntry), "reading": TypeAdapter(Reading)}
+_ENTRIES = {"take": TakeEntry, "reading": Reading, "answer": Answer}
+_ADAPTERS: dict[str, TypeAdapter] = {kind: TypeAdapter(record) for kind, record in _ENTRIES.items()}
 
 
 def now() -> str:
@@ -35,23 +36,29 @@ def now() -> str:
 def check_unused(folder: Path) -> None:
     """Refuse a place for a new run that holds anything already."""
     if (folder / JOURNAL).exists():
-        raise InputError(f"{folder} already holds a run. Choose another --out, or: micbench resume {folder}")
+        raise InputError(
+            f"{folder} already holds a run. Choose another --out, or: micbench resume {quoted(folder)}"
+        )
     if folder.is_file() or any(not path.name.startswith(_UNBORN_JOURNAL) for path in folder.glob("*")):
         raise InputError(f"{folder} is not an empty folder. Choose another --out")
 
 
 class Run:
-    """Holds no file open, so it needs no closing."""
+    """A folder of takes and their journal. `Run(folder)` opens one; it needs no closing.
+
+    `header` holds what is recorded once, such as `experiment`, `seed`, `origin`, `label` and `note`.
+    """
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
+        self._damaged: dict[str, str] = {}
         if not (self.folder / JOURNAL).is_file():
             raise InputError(f"{self.folder} holds no run: it has no {JOURNAL}")
         with self._journal() as journal:
-            (stored_version,) = journal.execute("PRAGMA user_version").fetchone()
-            if stored_version > FORMAT_VERSION:
+            (self._format_version,) = journal.execute("PRAGMA user_version").fetchone()
+            if self._format_version > FORMAT_VERSION:
                 raise InputError(
-                    f"{self.folder} has run format {stored_version}, which needs a newer micbench"
+                    f"{self.folder} has run format {self._format_version}, which needs a newer micbench"
                 )
             self.header: Header = _HEADER.validate_json(
                 journal.execute("SELECT json FROM header").fetchone()[0]
@@ -59,6 +66,7 @@ class Run:
 
     @classmethod
     def create(cls, folder: Path, header: Header) -> Self:
+        """Begin a run in a new or empty folder."""
         check_unused(folder)
         packages = ("micbench", "numpy", "scipy", "pyvisa", "pyvisa-py", "adb-shell", "sounddevice")
         header = replace(header, started=now(), versions={name: version(name) for name in packages})
@@ -82,37 +90,74 @@ class Run:
 
     @property
     def options(self) -> SimpleNamespace:
+        """The experiment's options as attributes, with JSON values."""
         return SimpleNamespace(**self.header.options)
 
     @property
     def phones(self) -> tuple[Phone, ...]:
+        """The phones, each with its `name`, `kind`, `brand`, `model` and `os_build`."""
         return self.header.phones
 
     @property
     def conditions(self) -> Conditions:
+        """What was known of the bench: the drive, the amplifier, the air and the emitter."""
         return self.header.conditions
 
     @property
     def is_partial(self) -> bool:
+        """Whether the run stopped before its end."""
         return not self.header.finished
 
     @property
+    def is_from_another_release(self) -> bool:
+        """Whether another release of micbench began the run."""
+        return (self._format_version, self.header.versions.get("micbench")) != (
+            FORMAT_VERSION,
+            version("micbench"),
+        )
+
+    @property
     def entries(self) -> list[Entry]:
-        return self._select("1")
+        """The takes' entries, the readings and the answers, in the script's order."""
+        return self._select(*_ENTRIES)
 
     @property
     def takes(self) -> list[Take]:
-        return [self.take(entry) for entry in self._select("kind = 'take'")]
+        """The takes, in order."""
+        return [self.take(entry) for entry in self._select("take")]
 
     @property
     def readings(self) -> list[Reading]:
-        return self._select("kind = 'reading'")
+        """The meter's readings, in order. Those labelled "pilot" are the rig's own."""
+        return self._select("reading")
 
-    def entry(self, number: int) -> Entry | None:
-        return next(iter(self._select("number = ?", number)), None)
+    @property
+    def answers(self) -> list[Answer]:
+        """What `rig.ask` was told, in order. Each has its `prompt` and `answer`."""
+        return self._select("answer")
+
+    @property
+    def set_aside(self) -> list[Entry]:
+        """Entries that an experiment no longer asked for when it was resumed. They are in no result."""
+        return self._select(*_ENTRIES, set_aside=True)
 
     def take(self, entry: TakeEntry) -> Take:
+        """The take of one of the `entries`."""
         return Take(self.folder, self.header, entry)
+
+    @property
+    def damage(self) -> list[str]:
+        """What `check_audio` found wrong."""
+        return list(self._damaged.values())
+
+    def check_audio(self, read: bool = True) -> None:
+        """Find recordings that are missing or, if they are `read`, changed. Their clips become invalid."""
+        for clip in (clip for take in self.takes for clip in take.clips.values() if clip.file):
+            try:
+                if read or not (self.folder / clip.file).is_file():
+                    read_lossless(self.folder / clip.file, clip.checksum)
+            except DamagedFileError as error:
+                self._damaged[clip.file] = str(error)
 
     @contextlib.contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -122,18 +167,23 @@ class Run:
             lock.acquire(timeout=0)
         except Timeout:
             raise InputError(f"another process is working on {self.folder}") from None
+        except OSError as error:
+            raise InputError(
+                f"cannot write to {self.folder}: {error.strerror}. Copy the run to a folder of your own"
+            ) from error
         try:
             yield
         finally:
             lock.release()
 
-    def store_clip(self, take_number: int, phone: str, clip: Clip, audio: Audio) -> Clip:
+    def store_clip(self, take_number: int, phone: str, clip: Clip, *channels: Audio) -> Clip:
+        """Write a phone's audio, and return the clip with its file."""
         position = [known.name for known in self.phones].index(phone) + 1
         stem = self.folder / "takes" / f"{take_number:05}" / f"{position:02}-{file_stem(phone)}"
         with self._writing():
-            path = write_lossless(stem, audio)
+            path = write_lossless(stem, *channels)
             sync_folders(path.parent)
-        return replace(clip, file=path.relative_to(self.folder).as_posix(), checksum=checksum(audio))
+        return replace(clip, file=path.relative_to(self.folder).as_posix(), checksum=checksum(*channels))
 
     def store_sounds(self, sounds: Mapping[str, Audio]) -> dict[str, str]:
         """Each is named by its content, so one that many takes play is stored once."""
@@ -151,23 +201,38 @@ class Run:
 
     def store(self, entry: Entry) -> None:
         """On return the entry, and the files stored for it, survive a crash."""
-        kind = "take" if isinstance(entry, TakeEntry) else "reading"
-        row = (entry.number, kind, _ENTRIES[kind].dump_json(entry).decode())
+        kind = next(kind for kind, record in _ENTRIES.items() if isinstance(entry, record))
+        row = (entry.number, kind, _ADAPTERS[kind].dump_json(entry).decode())
         with self._writing() as journal:
             sync_folders(*filter(Path.is_dir, (self.folder / "takes", self.folder)))
             journal.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", row)
 
     def amend(self, header: Header) -> None:
+        """Replace the header."""
         with self._writing() as journal:
             journal.execute("UPDATE header SET json = ?", (_HEADER.dump_json(header).decode(),))
         self.header = header
 
-    def _select(self, condition: str, *values: object) -> list:
+    def finish(self) -> None:
+        """Mark the run as whole."""
+        self.amend(replace(self.header, finished=now()))
+
+    def _select(self, *kinds: str, set_aside: bool = False) -> list:
         with self._journal() as journal:
-            rows = journal.execute(
-                f"SELECT kind, json FROM entries WHERE {condition} ORDER BY number", values
-            )
-            return [_ENTRIES[kind].validate_json(text) for kind, text in rows]
+            query = f"SELECT kind, json FROM entries WHERE kind IN ({','.join('?' * len(kinds))})"
+            entries = [_ADAPTERS[kind].validate_json(text) for kind, text in journal.execute(query, kinds)]
+        wanted = (self._with_damage(entry) for entry in entries if entry.is_set_aside == set_aside)
+        return sorted(wanted, key=lambda entry: entry.position or entry.number)
+
+    def _with_damage(self, entry: Entry) -> Entry:
+        if not self._damaged or not isinstance(entry, TakeEntry):
+            return entry
+        damaged = {
+            phone: replace(clip, status=Status.FILE_DAMAGED, detail=self._damaged[clip.file])
+            for phone, clip in entry.clips.items()
+            if clip.file in self._damaged
+        }
+        return replace(entry, clips=entry.clips | damaged)
 
     @contextlib.contextmanager
     def _journal(self) -> Iterator[sqlite3.Connection]:
@@ -187,9 +252,3 @@ class Run:
                 f"cannot write to {self.folder}: {error.__cause__ or error}. Earlier takes are safe. "
                 "If the disk is full, make room, then resume the run"
             ) from error
-
-
-def sound_digest(audio: Audio) -> str:
-    return hashlib.sha256(audio.samples.astype("<f4").tobytes() + str(audio.rate_hz).encode()).hexdigest()[
-        :16
-    ]

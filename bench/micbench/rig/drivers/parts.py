@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from micbench.rig.events import announced
 from micbench_instruments import Clock, Operator, Player, RemoteOperator, TerminalOperator, open_player
 from micbench_instruments.base import REAL_CLOCK
 
@@ -32,7 +33,7 @@ class OpenParts(contextlib.ExitStack):
     def operator(self) -> Operator:
         """Whoever answers prompts."""
         address = self.bench.operator.address
-        return self.enter_context(RemoteOperator(address) if address else TerminalOperator())
+        return self.enter_context(announced(RemoteOperator(address) if address else TerminalOperator()))
 
     @cached_property
     def player(self) -> Player:

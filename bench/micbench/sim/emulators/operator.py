@@ -61,7 +61,7 @@ class SimulatedOperator:
                 self._open_page(phone, url)
             case {"action": "change_phone", "change": change}:
                 return json.dumps(self._change_phone(**change))
-            case {"action": "confirm"}:
+            case {"action": "confirm" | "swap_phones"}:
                 pass
             case _:
                 raise ValueError(f"the simulated operator does not know how to do {request}")

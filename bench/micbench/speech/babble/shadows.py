@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from micbench.runs.run import sound_digest
+from micbench.runs.files import sound_digest
 from micbench.signals.audio import Audio
 from micbench.speech.babble import babbler
 from micbench.speech.defences import Defence

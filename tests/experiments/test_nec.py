@@ -153,7 +153,7 @@ def test_a_refused_computed_run_leaves_nothing(tmp_path):
 
 
 def test_timing_names_the_extra_that_its_empty_rows_need(tmp_path, monkeypatch):
-    monkeypatch.setattr("micbench.speech.nec.timing.find_spec", lambda name: None)
+    monkeypatch.setattr("micbench.speech.installed.find_spec", lambda name: None)
     table = run_experiment("timing", out=tmp_path, options={"repeats": 1}).tables["timing"]
     assert table.rows.here_ms.isna().tolist() == [False] * 4 + [True] * 2
     assert "train extra" in table.notes[-1]

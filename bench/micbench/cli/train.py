@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from micbench.errors import InputError, MissingExtraError
+from micbench.errors import InputError
+from micbench.speech.installed import require_extra
 
 if TYPE_CHECKING:
     from micbench.speech.training.mixtures import Mixtures
@@ -63,12 +63,17 @@ def encoder(speech: Path, teacher: Path, out: Path, minutes: float) -> None:
 @noise_option
 @out_option
 @minutes_option(90)
-def selector(speech: Path, noise: tuple[Path, ...], out: Path, minutes: float) -> None:
+@click.option("--from-shipped", is_flag=True, help="Start from the shipped selector, and not from nothing.")
+def selector(speech: Path, noise: tuple[Path, ...], out: Path, minutes: float, from_shipped: bool) -> None:
     """Train the streaming selector on SPEECH, which has a folder per speaker."""
     _prepare(out)
+    from micbench.speech.networks import WEIGHTS_DIR
     from micbench.speech.training.selector import export_selector, train_selector
 
-    export_selector(train_selector(*_mixtures(speech, noise, out), out, minutes), out / "selector.onnx")
+    start = WEIGHTS_DIR / "selector.onnx" if from_shipped else None
+    export_selector(
+        train_selector(*_mixtures(speech, noise, out), out, minutes, start), out / "selector.onnx"
+    )
     click.echo(f"Wrote {out / 'selector.onnx'}")
 
 
@@ -102,8 +107,7 @@ def paper(
 @minutes_option(4)
 def voice(speech: Path, out: Path, minutes: float) -> None:
     """Train babble's voice converter on SPEECH, which has a folder per speaker."""
-    if not find_spec("pyworld"):
-        raise MissingExtraError("voice", "Training the voice converter")
+    require_extra("voice", "Training the voice converter")
     _prepare(out)
     from micbench.speech.training.voice import train_converter
 
@@ -112,8 +116,7 @@ def voice(speech: Path, out: Path, minutes: float) -> None:
 
 
 def _prepare(out: Path) -> None:
-    if not (find_spec("torch") and find_spec("onnx")):
-        raise MissingExtraError("train", "Training")
+    require_extra("train", "Training")
     import torch
 
     try:

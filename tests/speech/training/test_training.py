@@ -12,7 +12,7 @@ from micbench.signals.audio import write_wav
 from micbench.speech.corpus import open_corpus
 from micbench.speech.encoder import voice_profile
 from micbench.speech.nec.selector import Selector
-from micbench.speech.networks import network
+from micbench.speech.networks import WEIGHTS_DIR, network
 from micbench.speech.spectra import Features, analyse
 
 torch = pytest.importorskip("torch")
@@ -97,12 +97,26 @@ def test_the_exported_selector_equals_the_network(tmp_path):
     assert mask == pytest.approx(model(*map(torch.from_numpy, inputs))[0].detach().numpy(), abs=2e-3)
 
 
-def test_one_command_trains_a_selector_that_the_bench_can_load(speech_dir, tmp_path):
-    result = run("selector", speech_dir, "--out", tmp_path, "--minutes", 0.001)
+def test_exported_weights_load_back_and_another_network_is_refused(tmp_path):
+    from micbench.speech.training.selector import export_selector, load_selector
+    from micbench.speech.training.selector_net import SelectorNet
+
+    model = SelectorNet()
+    export_selector(model, tmp_path / "selector.onnx")
+    for loaded, wanted in zip(
+        load_selector(tmp_path / "selector.onnx").parameters(), model.parameters(), strict=True
+    ):
+        assert torch.equal(loaded, wanted.half().float())
+    with pytest.raises(InputError, match="another kind of network"):
+        load_selector(WEIGHTS_DIR / "encoder.onnx")
+
+
+def test_one_command_trains_on_from_the_shipped_selector(speech_dir, tmp_path):
+    result = run("selector", speech_dir, "--out", tmp_path, "--minutes", 0.001, "--from-shipped")
     assert result.exit_code == 0, result.exception
     mixture = open_corpus().mixtures(1, max_s=2)[0]
     estimate = Selector(mixture.target_references, tmp_path / "selector.onnx").target(mixture.mixed)
-    assert 0 < estimate.rms < mixture.mixed.rms
+    assert np.corrcoef(estimate.samples, mixture.target.samples)[0, 1] > 0.85
 
 
 def test_one_command_trains_the_papers_selector(speech_dir, tmp_path):

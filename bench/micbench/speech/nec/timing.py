@@ -4,7 +4,6 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable, Iterator
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from micbench.signals.audio import Audio
 from micbench.signals.modulation import modulate
 from micbench.speech.corpus import Mixture
 from micbench.speech.encoder import D_VECTOR, enrol
+from micbench.speech.installed import has_extra
 from micbench.speech.nec.live import BLOCK_S
 from micbench.speech.nec.live_shadow import LiveShadow
 from micbench.speech.nec.selector import Selector
@@ -32,7 +32,7 @@ def stage_times_ms(mixture: Mixture, repeats: int, *, full_size: bool = True) ->
     """
     second = mixture.mixed.cut(0.5, 1)
     times_ms = {name: _time_ms(work, repeats) for name, work in _our_stages(mixture, second)}
-    if full_size and find_spec("torch") and find_spec("onnx"):
+    if full_size and has_extra("train"):
         times_ms |= {name: _time_ms(work, repeats) for name, work in _full_size_stages(second)}
     return times_ms
 

@@ -1,18 +1,23 @@
-"""Random training scenes: two talkers, noise, and each talker alone."""
+"""Random training scenes: two talkers, noise, and each talker alone, dry or in a room."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.signal import lfilter
 
 from micbench.speech.encoder import D_VECTOR, merge_profiles, piece_profile
 from micbench.speech.spectra import BAND_SHAPES, BANDS, BINS, RATE_HZ, analyse, band_power, log_level
+from micbench.speech.training.rooms import Room
 from micbench.speech.training.voices import CLIP, Voice
 
 # (share, is the target there, other talkers, chance of noise)
-SCENES = ((0.80, True, 1, 0.15), (0.05, True, 0, 1.0), (0.03, True, 4, 0.3), (0.04, True, 0, 0.0),
+SCENES = ((0.80, True, 1, 0.2), (0.05, True, 0, 1.0), (0.03, True, 4, 0.3), (0.04, True, 0, 0.0),
           (0.07, False, 1, 0.3), (0.01, False, 0, 1.0))  # fmt: skip
 D_VECTOR_NOISE = 0.06
 CUT_SHARE = 0.45
+ROOM_SHARE, ROOM_ENROLMENT_SHARE = 0.68, 0.35
+# Direct-to-reverberant ratios. The target is more often the one near the microphone.
+TARGET_DRR_DB, OTHER_DRR_DB = (-6, 16), (-7, 12)
 SILENT_BAND = log_level(np.zeros(BANDS))
 
 
@@ -24,7 +29,19 @@ class Batch:
 
 
 def clip_profiles(voice: Voice) -> np.ndarray:
-    return np.array([piece_profile(voice.cut(start)) for start in voice.clip_starts])
+    """(2, clips, profile): each clip as recorded, then as heard in a noisy room of its own."""
+    rng = np.random.default_rng(len(voice.tape))
+
+    def in_a_room(clip: np.ndarray) -> np.ndarray:
+        noise = lfilter([0.3], [1, -0.95], rng.standard_normal(len(clip))) * 10 ** (
+            rng.uniform(-45, -18) / 20
+        )
+        return (Room.draw(rng).hear(clip, rng.uniform(*TARGET_DRR_DB), rng) + noise).astype(np.float32)
+
+    clips = [voice.cut(start) for start in voice.clip_starts]
+    return np.array(
+        [[piece_profile(clip) for clip in clips], [piece_profile(in_a_room(clip)) for clip in clips]]
+    )
 
 
 class Mixtures:
@@ -45,11 +62,13 @@ class Mixtures:
         return Batch(target, rest, profile)
 
     def two_talkers(self, count: int, length: int) -> Batch:
-        """Two talkers at 0 dB and nothing else, for validation."""
+        """Two talkers at 0 dB, dry or in a room, and nothing else. For validation."""
         drawn = []
         for _ in range(count):
             first, second = self._rng.choice(len(self._voices), 2, replace=False)
             (target, profile), (other, _) = self._speak(first, length), self._speak(second, length)
+            room = self._room()
+            target, other = self._place(target, room, TARGET_DRR_DB), self._place(other, room, OTHER_DRR_DB)
             drawn.append((target / target.std(), other / other.std(), profile))
         return Batch(*(np.stack(part) for part in zip(*drawn, strict=True)))
 
@@ -80,16 +99,23 @@ class Mixtures:
 
     def _scene(self, length: int, present: bool, others: int, noisy: float) -> tuple[np.ndarray, ...]:
         rng = self._rng
-        chosen = self._pick()
+        chosen, room = self._pick(), self._room()
         target, profile = self._speak(chosen, length)
         rest = np.zeros(length, np.float32)
         for _ in range(others):
             other = self._voices[self._pick(but=self._voices[chosen].speaker)]
             speech = other.cut(rng.integers(len(other.tape) - length), length)
-            rest += self._sometimes_cut(speech) * 10 ** (rng.normal(0, 2.5) / 20) / others**0.5
+            speech = self._place(self._sometimes_cut(speech), room, OTHER_DRR_DB)
+            rest += speech * 10 ** (rng.normal(0, 2.5) / 20) / others**0.5
         if rng.random() < noisy:
             rest += self._noise(length) * 10 ** (rng.uniform(*((-25, -5) if others else (-12, 5))) / 20)
-        return self._sometimes_cut(target) * present, rest, profile
+        return self._place(self._sometimes_cut(target), room, TARGET_DRR_DB) * present, rest, profile
+
+    def _room(self) -> Room | None:
+        return Room.draw(self._rng) if self._rng.random() < ROOM_SHARE else None
+
+    def _place(self, speech: np.ndarray, room: Room | None, drr_db: tuple[float, float]) -> np.ndarray:
+        return room.hear(speech, self._rng.uniform(*drr_db), self._rng) if room else speech
 
     def _pick(self, but: str = "") -> int:
         while True:
@@ -105,7 +131,8 @@ class Mixtures:
             outside = np.flatnonzero((starts + CLIP <= start) | (starts >= start + length))
             if len(outside):
                 break
-        profile = merge_profiles(self._profiles[index][self._rng.permutation(outside)[:3]])
+        in_a_room = int(self._rng.random() < ROOM_ENROLMENT_SHARE)
+        profile = merge_profiles(self._profiles[index][in_a_room, self._rng.permutation(outside)[:3]])
         return voice.cut(start, length), profile
 
     def _sometimes_cut(self, speech: np.ndarray) -> np.ndarray:

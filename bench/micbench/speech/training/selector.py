@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from micbench.speech.spectra import BAND_SHAPES, BANDS, HOP, RATE_HZ, WINDOW, Features, analyse
-from micbench.speech.training.export import export
+from micbench.speech.training.export import export, load_exported
 from micbench.speech.training.fitting import fit
 from micbench.speech.training.mixtures import Mixtures
 from micbench.speech.training.selector_net import PROFILE, SelectorNet
@@ -16,6 +16,7 @@ from micbench.speech.training.selector_net import PROFILE, SelectorNet
 SHORT_BATCH, LONG_BATCH, LONG_SHARE = (20, 2.5), (10, 5.0), 0.2
 GOOD_ENOUGH = 0.005  # An error 23 dB below the mix earns little more by shrinking.
 FLATTENED_WEIGHT = 0.5
+FRESH_RATE, FURTHER_RATE = 2e-3, 1e-3
 
 
 def _error(model: SelectorNet, target: np.ndarray, mix: np.ndarray, profile: np.ndarray) -> torch.Tensor:
@@ -46,9 +47,10 @@ def scene_loss(model: SelectorNet, target: np.ndarray, rest: np.ndarray, profile
 
 
 def train_selector(
-    mixtures: Mixtures, held_out: Mixtures, work_dir: Path, minutes: float, rate: float = 2e-3
+    mixtures: Mixtures, held_out: Mixtures, work_dir: Path, minutes: float, start: Path | None = None
 ) -> SelectorNet:
-    model = SelectorNet().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    """Train a selector, from nothing or from the ONNX file `start`."""
+    model = (load_selector(start) if start else SelectorNet()).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     checks = [held_out.two_talkers(20, 4 * RATE_HZ) for _ in range(10)]
     rng = np.random.default_rng(0)
 
@@ -72,15 +74,24 @@ def train_selector(
         median_snr_db,
         work_dir / "selector.pt",
         minutes=minutes,
-        rate=rate,
+        rate=FURTHER_RATE if start else FRESH_RATE,
         weight_decay=0.1,
     )
     return model
 
 
-def export_selector(model: SelectorNet, path: Path) -> None:
+def _ports(model: SelectorNet) -> tuple[dict[str, torch.Tensor], list[str]]:
+    """Example inputs by name, and the outputs' names."""
     frames, memories = model.rest(1)
     heard = {"features": torch.zeros(1, 5, 6, BANDS), "profile": torch.zeros(1, sum(PROFILE))}
-    export(
-        model, heard | {"frames": frames, "memories": memories}, ["mask", "frames_now", "memories_now"], path
-    )
+    return heard | {"frames": frames, "memories": memories}, ["mask", "frames_now", "memories_now"]
+
+
+def export_selector(model: SelectorNet, path: Path) -> None:
+    export(model, *_ports(model), path)
+
+
+def load_selector(path: Path) -> SelectorNet:
+    model = SelectorNet()
+    load_exported(model, *_ports(model), path)
+    return model

@@ -12,7 +12,7 @@ from filelock import FileLock
 from micbench.cli import micbench
 from micbench.lab import run_experiment
 from micbench.rig.config.bench_reader import read_generator
-from micbench.rig.safety.watchdog import lock_path
+from micbench.rig.safety.locks import InstrumentLock
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.sim.phones import built_in_phones
@@ -81,5 +81,5 @@ def serve(folder, *options):
             yield folder / "bench.toml"
         finally:
             # A watchdog that lost its generator would go on calling that port, which another test may get.
-            with FileLock(lock_path(generator.lock_name), timeout=30, mode=0o666):
+            with FileLock(InstrumentLock.of(generator.lock_name).path, timeout=30, mode=0o666):
                 pass

@@ -12,6 +12,8 @@ def private_home(tmp_path_factory):
     """The ADB key and certificates that tests make stay out of the user's own folders."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        # Each test process has its own, or its `micbench off` would stop a real run, or another's test.
+        patch.setenv("MICBENCH_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
         yield
 
 

@@ -1,15 +1,18 @@
-"""Ending a run in every way there is, while a second client watches the generator."""
+"""Ending or stopping a run in every way there is, while a second client watches the bench."""
 
 import contextlib
 import os
 import signal
 import socket
-import subprocess
-import sys
 import time
 import tomllib
 
-from tests.benches import MICBENCH, wait_for
+import numpy as np
+import tomli_w
+
+from micbench_instruments import SocketPlayer
+from tests.benches import wait_for
+from tests.forking import exit_status, forked
 
 LONG_PROBE = '''
 """One long take."""
@@ -21,8 +24,9 @@ def fail(*_):
 
 def measure(rig):
     signal.signal(signal.SIGUSR1, fail)
-    rig.take(Probe(27_000, 0.5, dwell_s=30), 0.3)
+    rig.take(Probe(27_000, 0.5, dwell_s=20), 0.3)
 '''
+SOON_S = 12  # Far sooner than that take would end by itself. The benchmark measures the real times.
 # How each ending is brought about, whether the whole process group gets it, and the exit status.
 ENDINGS = {
     **{
@@ -37,8 +41,14 @@ ENDINGS = {
 
 @contextlib.contextmanager
 def watching(bench_file):
-    """Yields a function that asks the generator whether its output is on."""
-    port = int(tomllib.loads(bench_file.read_text())["generator"]["resource"].split("::")[2])
+    """Yields a function that asks the generator whether its output is on, or listens for a card's carrier."""
+    settings = tomllib.loads(bench_file.read_text())
+    if settings["generator"]["resource"] == "sound_card":
+        with SocketPlayer(settings["sound_card"]["device"], 192_000) as card:
+            carrier = np.exp(2j * np.pi * 27_000 * np.arange(3_840) / 192_000)
+            yield lambda: abs(np.mean(card.record(0.02) * carrier)) > 1e-4
+        return
+    port = int(settings["generator"]["resource"].split("::")[2])
     with socket.create_connection(("127.0.0.1", port), 10) as link, link.makefile("rb") as replies:
 
         def is_on():
@@ -49,35 +59,38 @@ def watching(bench_file):
 
 
 @contextlib.contextmanager
-def sounding(bench_file, folder):
-    """A run on a terminal of its own, once its output is on. Yields it, the terminal and the watcher."""
+def long_take(bench_file, folder, is_on, **options):
+    """A run with no meter, once its output is on. It writes to folder/log, unless given a terminal."""
     folder.mkdir(exist_ok=True)
-    script, meterless = folder / "long_probe.py", folder / "bench.toml"
+    script, meterless = folder / "long_probe.py", folder / "meterless.toml"
     script.write_text(LONG_PROBE)
-    blocks = bench_file.read_text().split("\n\n")
-    meterless.write_text("\n\n".join(block for block in blocks if not block.startswith("[meter]")))
-    master, slave = os.openpty()
-    take_terminal = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
-    arguments = [*MICBENCH, "run", script, "--bench", meterless, "--out", folder / "run"]
-    process = subprocess.Popen([sys.executable, "-c", take_terminal, *arguments], stdin=slave)
-    os.close(slave)
-    with process, open(master, "rb", 0) as terminal, watching(bench_file) as is_on:  # noqa: PTH123
-        try:
-            wait_for(is_on, "the output to come on")
-            yield process, terminal, is_on
-        finally:
-            process.kill()
+    settings = tomllib.loads(bench_file.read_text())
+    meterless.write_text(tomli_w.dumps({name: table for name, table in settings.items() if name != "meter"}))
+    arguments = ["run", script, "--bench", meterless, "--out", folder / "run"]
+    with forked(folder / "log", *arguments, **options) as process:
+        wait_for(lambda: is_on() or not process.is_alive(), "the output to come on", pause_s=0.02)
+        assert process.is_alive(), (folder / "log").read_text()
+        yield process
+
+
+def seconds_until(condition):
+    began_s = time.monotonic()
+    wait_for(condition, "the output to go off", seconds=SOON_S)
+    return time.monotonic() - began_s
 
 
 def seconds_until_off(bench_file, folder, ending):
-    """Also returns the run's exit status."""
+    """Ends a run that has a terminal of its own. Also returns the run's exit status."""
     number, to_group, _ = ENDINGS[ending]
-    with sounding(bench_file, folder) as (process, terminal, is_on):
-        began_s = time.monotonic()
+    master, slave = os.openpty()
+    with (
+        open(master, "rb", 0) as terminal,  # noqa: PTH123
+        watching(bench_file) as is_on,
+        long_take(bench_file, folder, is_on, terminal=os.ttyname(slave)) as process,
+    ):
+        os.close(slave)
         if number is None:
             terminal.close()
         else:
             (os.killpg if to_group else os.kill)(process.pid, number)
-        # Far sooner than the take would end by itself.
-        wait_for(lambda: not is_on(), "the output to go off", seconds=15, pause_s=0)
-        return time.monotonic() - began_s, process.wait(60)
+        return seconds_until(lambda: not is_on()), exit_status(process)

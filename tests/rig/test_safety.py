@@ -1,6 +1,4 @@
-import contextlib
 import os
-import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import MagicMock
@@ -8,12 +6,11 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 
-from micbench.errors import HardwareError, InputError
+from micbench.errors import InputError
 from micbench.lab import (
     Audio,
     Playback,
     Probe,
-    Run,
     Step,
     Sweep,
     Ultrasound,
@@ -23,115 +20,60 @@ from micbench.lab import (
 )
 from micbench.rig.config.bench_reader import parse_bench
 from micbench.rig.config.emitter_curve import EmitterCurve
-from micbench.rig.drivers.parts import OpenParts
 from micbench.rig.safety import guard
 from micbench.rig.safety.exposure import Exposure
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
-from tests.benches import SHORT_SWEEP, command, pair, serve, settings_with, wait_for
-from tests.rig.safety_checks import ENDINGS, seconds_until_off, sounding
+from tests.benches import SHORT_SWEEP, pair, phone, settings_with
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
 CHECKED = {"emitter": {"sensitivity_db_spl": 90}, "safety": {"room": None, "operator_distance_m": 2}}
 
 
-@pytest.fixture(scope="module")
-def bench_file(tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("served"), "--phones", "1") as path:
-        yield path
-
-
-@posix_only
-@pytest.mark.parametrize(
-    "ending",
-    ["SIGINT to the group", "SIGTERM", "SIGHUP", "SIGKILL to the group", "exception", "closed terminal"],
-)
-def test_the_output_goes_off_however_a_run_ends(bench_file, tmp_path, ending):
-    _, status = seconds_until_off(bench_file, tmp_path, ending)
-
-    assert status == ENDINGS[ending][2] or (ending == "closed terminal" and status != 0)
-    assert Run(tmp_path / "run").is_partial
-
-
-@posix_only
-def test_a_held_bench_refuses_a_second_run_but_not_off(bench_file, tmp_path):
-    with sounding(bench_file, tmp_path) as (process, _, is_on):
-        second = command("run", "table3", "--bench", bench_file, "--out", tmp_path / "second")
-        assert second.exit_code == 3
-        assert re.search(rf"in use by .*process {process.pid}.*long_probe", second.stderr)
-        assert is_on() and not (tmp_path / "second").exists()
-
-        assert command("off", "--bench", bench_file).exit_code == 0
-        assert not is_on()
-    with open_bench(bench_file, tmp_path / "third") as rig:  # No lock has outlived the killed run.
-        assert rig.phones
-
-
-def test_off_stops_the_run_and_is_not_retried_as_a_fault(bench_file, tmp_path):
-    with open_bench(bench_file, tmp_path / "stopped") as rig:
-        command("off", "--bench", bench_file)
-        with pytest.raises(HardwareError, match="micbench off"):
-            rig.read_meter(Step(27_000, 0.5), seconds=0.1)
-    with open_bench(bench_file, tmp_path / "next") as rig:
-        assert rig.read_meter(Step(27_000, 0.5), seconds=0.1).level_db_spl
-
-
-def test_off_needs_nothing_of_the_bench_file_but_the_address(bench_file, tmp_path):
-    (tmp_path / "b.toml").write_text(
-        bench_file.read_text().replace("max_vpp", "maxvpp").replace("[meter]", "[metre]")
-    )
-    assert command("off", "--bench", tmp_path / "b.toml").stdout == "The output is off.\n"
-
-
-@contextlib.contextmanager
-def live():
-    """A generator whose output is on, under a watchdog."""
-    with SimBench(pair()) as sim:
-        bench = parse_bench(settings_with(sim))
-        watchdog = guard.Watchdog(bench, "a test")
-        try:
-            with bench.generator.open(OpenParts(bench)) as generator:
-                generator.set_internal_am(27_000, 1, 1000)
-                generator.output_on()
-                yield sim, bench, watchdog
-        finally:
-            watchdog.close()
-            watchdog._process.kill()
-            watchdog._process.wait()
-
-
-def test_the_watchdog_steps_in_when_the_controller_is_stuck():
-    with live() as (sim, _, watchdog):
-        watchdog.expect_on(0.1)
-        wait_for(lambda: not sim.generator.output_on, "the watchdog")
-
-
-def test_on_a_lost_link_the_watchdog_warns_keeps_trying_and_holds_the_lock(capfd):
-    with live() as (sim, bench, watchdog):
-        watchdog.expect_on(60)
-        sim.generator.faults.inject("unreachable")
-        watchdog.close()
-
-        with pytest.raises(HardwareError, match="in use by"):
-            guard.Watchdog(bench, "a second run")
-        assert sim.generator.output_on and "BY HAND" in capfd.readouterr().err
-        sim.generator.faults.inject("unreachable", 0)
-        assert watchdog._process.wait(30) == 0 and not sim.generator.output_on
-
-
-def test_without_its_watchdog_the_output_stays_off():
-    with live() as (*_, watchdog):
-        watchdog._process.kill()
-        watchdog._process.wait()
-        with pytest.raises(HardwareError, match="watchdog has died"):
-            watchdog.expect_on(1)
-
-
-def test_the_computer_is_kept_awake_for_a_run(bench_file, tmp_path, monkeypatch):
+def test_the_computer_is_kept_awake_for_a_run(monkeypatch):
     monkeypatch.setattr("wakepy.keep.running", running := MagicMock())
-    with open_bench(bench_file, tmp_path):
+    with SimBench(pair()) as sim, guard.guarded(parse_bench(sim.bench_file()), "a test"):
         assert running().__enter__.called and not running().__exit__.called
     assert running().__exit__.called
+
+
+@pytest.mark.parametrize("wiring", ["generator", "sound_card"])
+def test_beeps_come_before_the_first_ultrasound_and_after_a_long_pause(tmp_path, wiring):
+    with SimBench([phone("iPhone SE2")], room="free", wiring=wiring) as sim:
+        settings = settings_with(sim, meter=None)
+        del settings["safety"]["warning_s"]
+        play, tracks = sim.card._on_play, []
+
+        def note_track(samples, rate_hz, start_s):
+            loudest_hz = abs(np.fft.rfft(samples[:rate_hz, 0], rate_hz)).argmax()
+            tracks.append(("beeps" if loudest_hz == 2000 else "take", start_s, samples[:, 1].any()))
+            assert not sim.generator.output_on
+            play(samples, rate_hz, start_s)
+
+        sim.card._on_play = note_track
+        with open_bench(Embedded(sim, settings), tmp_path) as rig:
+            rig.take(Playback(loudspeaker=Audio(np.zeros(1600), 16_000)), 0.3)
+            first, second = (rig.take(Probe(27_000, 0.5, 0.1), 0.3) for _ in range(2))
+            sim.clock.sleep(301)
+            rig.take(Probe(27_000, 0.5, 0.1), 0.3)
+    assert [name for name, *_ in tracks] == ["take", "beeps", "take", "take", "beeps", "take"]
+    (_, beeps_s, has_ultrasound), (_, take_s, _) = tracks[1:3]
+    assert take_s - beeps_s > 5 and not has_ultrasound
+    assert first.entry.bench_s == pytest.approx(second.entry.bench_s, abs=0.3)
+
+
+def test_an_unstated_drive_is_a_tenth_of_the_maximum(tmp_path):
+    with SimBench(pair()) as sim:
+        settings = settings_with(sim, generator={"drive_vpp": None})
+        with open_bench(Embedded(sim, settings), tmp_path) as rig:
+            assert (rig.drive_vpp, rig.max_vpp) == (0.2, 2)
+
+
+def test_relative_values_cannot_pass_for_a_sensitivity():
+    with SimBench(pair()) as sim:
+        bench = parse_bench(settings_with(sim, safety=CHECKED["safety"]))
+    with pytest.raises(InputError, match="call that column response_db"):
+        Exposure(bench, EmitterCurve(((24e3, -6), (26e3, 0)), True))
 
 
 @posix_only

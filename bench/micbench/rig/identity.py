@@ -28,6 +28,8 @@ _ADDRESS_KEYS = (
     "visa_library",
     "response",
     "calibration",
+    "one_connection",
+    "warning_s",
 )
 # AM halves the carrier's voltage, to leave room for the modulation.
 CARRIER_VRMS_PER_VPP = 1 / (4 * math.sqrt(2))

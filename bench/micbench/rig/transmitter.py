@@ -73,7 +73,10 @@ class Transmitter:
     def play(self, cue: Cue) -> Timeline:
         """Play a prepared take to its end. Returns its timeline, with the steps as they really fell."""
         timeline = cue.timeline
-        try:
+        with contextlib.ExitStack() as stack:
+            if timeline.steps or cue.ultrasound:
+                stack.enter_context(self._output.guarded(timeline.duration_s))
+            stack.callback(self._player.stop)
             self._player.play(cue.stereo)
             began_s = self._clock.monotonic()
             if timeline.steps:
@@ -81,8 +84,6 @@ class Transmitter:
             elif cue.ultrasound:
                 self._send_signal(cue.ultrasound, timeline, began_s)
             self._player.wait()
-        finally:
-            self._player.stop()
         return timeline
 
     def prepare_steady(self, sound: Sound, seconds: float) -> SteadyCue:
@@ -105,6 +106,8 @@ class Transmitter:
     def sounding(self, cue: SteadyCue) -> Iterator[None]:
         """The prepared sound plays for as long as the block lasts."""
         with contextlib.ExitStack() as stack:
+            if cue.has_ultrasound:
+                stack.enter_context(self._output.guarded(cue.seconds))
             if cue.stereo is not None:
                 stack.callback(self._player.stop)
                 self._player.play(cue.stereo)

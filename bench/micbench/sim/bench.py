@@ -190,7 +190,7 @@ class SimBench:
             "generator": {**generator, "max_vpp": 2.0, "drive_vpp": USUAL_DRIVE_VPP},
             "amplifier": {"gain_db": AMPLIFIER_GAIN_DB, "input_ohm": AMPLIFIER_INPUT_OHM},
             "emitter": {"diameter_m": self.emitter.diameter_m},
-            "safety": {"room": "empty"},
+            "safety": {"room": "empty", "warning_s": 0.5},
             "sound_card": {
                 "device": _url(self.card.port),
                 "rate_hz": card_rate_hz,

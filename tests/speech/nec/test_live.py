@@ -40,7 +40,7 @@ def test_a_phone_records_the_shadow_as_late_as_is_reported(mixture, monkeypatch,
     noise = Audio(0.05 * np.random.default_rng(0).standard_normal(4_000), 16_000)
     recorder = phone("iPhone SE2", kind="app", agc=False, drift_ppm=0)
     with SimBench([recorder], room="free", wiring=wiring) as sim:
-        sim.card.faults.inject("dropout", 1)
+        sim.card.faults.inject("dropout", 2)  # The warning beeps take the first.
         result = live_session(
             Embedded(sim), mixture.target_references, 0.7, 25_200, 0.5, play=noise, block_s=0.025
         )

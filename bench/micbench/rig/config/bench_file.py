@@ -17,7 +17,7 @@ from micbench.rig.drivers.settings import (
     RailSettings,
     RecorderSettings,
 )
-from micbench.signals.units import CarrierHz, Decibels, Hz, Metres, Ohms
+from micbench.signals.units import CarrierHz, Decibels, Hz, Metres, Ohms, Seconds
 
 MAX_PHONES = 128
 HIGH_Z_OHM = 1e6  # Beside a 50 ohm source, this is within 0.001 dB of an open circuit.
@@ -98,6 +98,7 @@ class Stack(Section):
 class Safety(Section):
     room: Literal["empty", "protected"] | None = None
     operator_distance_m: Metres | None = None
+    warning_s: Seconds = Field(default=5, ge=0.5, le=120)
 
 
 class SoundCard(Section):

@@ -21,13 +21,15 @@ MAX_TEXT_BYTES = 1_000_000
 
 def read_text(path: Path) -> str:
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_TEXT_BYTES / 1e6:g} MB")
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_TEXT_BYTES + 1)  # A device or a pipe has no size to ask for.
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+    if len(text) > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_TEXT_BYTES / 1e6:g} MB")
+    return text
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -41,6 +43,8 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 
 def _syntax_hint(line: str) -> str:
+    if re.match(r"\[+\s*phones\s*\]", line):
+        return "\nWrite [[phones]], with two brackets, above each phone."
     if re.search("[“”‘’]", line):
         return '\nUse straight quotes: "'
     if "\xa0" in line:

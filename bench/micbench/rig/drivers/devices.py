@@ -16,6 +16,8 @@ class Generator(Instrument, Protocol):
     """
 
     has_arb: bool = False  # It has `load_waveform` and `trigger`.
+    pace_s: float = 0.0  # How long `step` takes. A sweep adds it to the time of each step.
+    switch_on_s: float = 0.0  # How long `output_on` takes. A take calls it that much earlier.
 
     @abstractmethod
     def set_internal_am(
@@ -39,6 +41,9 @@ class Generator(Instrument, Protocol):
     @abstractmethod
     def is_output_on(self) -> bool:
         """Ask the generator. If it reports that an overload switched it off, raise InstrumentError."""
+
+    def arm(self) -> None:
+        """Called just before a take. A driver may check its set-up here, so that `output_on` is quick."""
 
     def set_external_am(
         self, carrier_hz: float, drive_vpp: float, depth: float = 1.0, suppressed_carrier: bool = False

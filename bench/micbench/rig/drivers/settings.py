@@ -59,7 +59,6 @@ class GeneratorSettings(DriverSettings):
     spare_keys = ("channel", "visa_library", "timeout_s", "one_connection")
 
     min_drive_vpp: ClassVar[float] = 0.001
-    pace_s: ClassVar[float] = 0.0  # Added to each step of a sweep. Leave it at 0 if a step takes under 10 ms.
     modulation_in_v: ClassVar[float] = 5.0  # The peak voltage at Modulation In that gives the set depth.
     max_external_depth: ClassVar[float | None] = 1.2  # None if that depth is fixed, at 1.
     is_sound_card: ClassVar[bool] = False

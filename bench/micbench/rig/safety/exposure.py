@@ -3,7 +3,7 @@
 import numpy as np
 
 from micbench.errors import InputError
-from micbench.rig.config.bench_file import Bench
+from micbench.rig.config.bench_file import SENSITIVITY_RANGE_DB_SPL, Bench
 from micbench.rig.config.emitter_curve import EmitterCurve
 from micbench.signals.modulation import modulate
 from micbench.signals.stimuli import Step, Ultrasound
@@ -21,7 +21,14 @@ class Exposure:
     def __init__(self, bench: Bench, curve: EmitterCurve) -> None:
         self._curve = np.transpose(curve.points) if curve.points else np.array([[0.0], [0.0]])
         measured_db = self._curve[1].max() if curve.is_absolute else None
-        known_db = [each for each in (bench.emitter.sensitivity_db_spl, measured_db) if each is not None]
+        low_db, high_db = SENSITIVITY_RANGE_DB_SPL
+        if measured_db is not None and not low_db <= measured_db <= high_db:
+            raise InputError(
+                f"{bench.emitter.response}: its sensitivity_db_spl peaks at {measured_db:g}, but an "
+                f"emitter's is from {low_db} to {high_db} dB SPL. "
+                "If the values are relative, call that column response_db"
+            )
+        known_db = [level for level in (bench.emitter.sensitivity_db_spl, measured_db) if level is not None]
         distance_m, room = bench.safety.operator_distance_m, bench.safety.room
         self._peak_db_per_volt: float | None = None
         if distance_m and known_db:

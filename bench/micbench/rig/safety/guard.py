@@ -4,10 +4,12 @@ import contextlib
 import getpass
 import json
 import os
+import queue
 import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from datetime import datetime
 from types import FrameType
@@ -15,10 +17,18 @@ from typing import Any
 
 from micbench.errors import HardwareError
 from micbench.rig.config.bench_file import Bench
-from micbench.rig.drivers.settings import GeneratorSettings
-from micbench.rig.safety.watchdog import stop_path
+from micbench.rig.safety.watchdog import ASKING, LATE, OFF, ON
 
 _ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+BEAT_S = 0.1
+ANSWER_S = 60  # A watchdog that is alive answers in milliseconds, once it has started.
+
+
+class StoppedError(HardwareError):
+    """Someone or something has switched the output off. Only a person starts it again."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"{reason}, so the run has stopped")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -51,74 +61,113 @@ def signals_as_exceptions() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _instruments(bench: Bench) -> list[str]:
+def held_instruments(bench: Bench) -> list[str]:
+    """The names under which a run locks its instruments. The first is the one that makes the ultrasound."""
     card = f"sound card {bench.sound_card.device.casefold()}"
     return [card] if bench.card_is_generator else [bench.generator.lock_name, card]
 
 
-def ask_run_to_stop(generator: GeneratorSettings) -> None:
-    """Otherwise a run that holds the generator would take its silence for a fault, and switch it on again."""
-    path = stop_path(generator.lock_name)
-    path.unlink(missing_ok=True)  # It may be another user's.
-    path.touch()
-
-
 class Watchdog:
-    """Starts `watchdog` outside this process's group, and keeps it told of the output."""
+    """Starts `watchdog` outside this process's group, and keeps asking it for the output while that is on."""
 
     def __init__(self, bench: Bench, purpose: str) -> None:
         detached: dict[str, Any] = {"start_new_session": True}
-        if sys.platform == "win32":
-            detached = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.DETACHED_PROCESS}
+        if sys.platform == "win32":  # A detached process would get a window, and closing that would kill it.
+            detached = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
         command = [sys.executable, "-P", "-m", "micbench.rig.safety.watchdog"]
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, **detached
         )
-        self._may_be_on = False
-        self._stop_path = stop_path(bench.generator.lock_name)
+        self._answers: queue.Queue[str | None] = queue.Queue()
+        self._reason_to_stop: str | None = None
+        self._wanted_until_s: float | None = None  # None while the output is known to be off.
+        self._is_ready = self.has_stopped_run = False
+        self._closed = threading.Event()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+        since = f"{datetime.now():%Y-%m-%d %H:%M}"
         job = {
-            "instruments": _instruments(bench),
-            "holder": (
-                f"{getpass.getuser()}, process {os.getpid()}, "
-                f"since {datetime.now():%Y-%m-%d %H:%M} ({purpose})"
-            ),
+            "instruments": held_instruments(bench),
+            "holder": f"{getpass.getuser()}, process {os.getpid()}, since {since} ({purpose})",
+            "process_id": os.getpid(),
+            "import_path": [str(folder) for folder in sys.path],
             "generator": bench.generator.model_dump(mode="json"),
         }
         self._tell(json.dumps(job))
-        assert self._process.stdout
-        with self._process.stdout as answers:
-            refusal = json.loads(answers.readline() or '"the safety watchdog did not start"')
-        if refusal:
+        if refusal := self._next_answer():
             self.close()
             raise HardwareError(refusal)
+        threading.Thread(target=self._beat, daemon=True).start()
 
     def check_not_stopped(self) -> None:
-        if self._stop_path.exists():
-            raise HardwareError("the output was switched off with `micbench off`, so the run has stopped")
+        if self._reason_to_stop:
+            self.has_stopped_run = True
+            raise StoppedError(self._reason_to_stop)
 
-    def expect_on(self, seconds: float) -> None:
+    def wait_until_ready(self) -> None:
+        """Until the watchdog has loaded the generator's driver."""
+        if not self._is_ready:
+            self._is_ready = True
+            self._await_consent()
         self.check_not_stopped()
-        self._tell(f"on {seconds}")
-        self._may_be_on = True
+
+    def ask_for_output(self, seconds: float) -> None:
+        """Returns once the watchdog is standing guard. Raises StoppedError if the output must stay off."""
+        self.wait_until_ready()
+        self.keep_output(seconds)
+        self._tell(ON)
+        self._await_consent()
+
+    def keep_output(self, seconds: float) -> None:
+        """Go on asking for the output for that long from now, and no longer."""
+        self._wanted_until_s = time.monotonic() + seconds
 
     def confirm_off(self) -> None:
-        if self._may_be_on:
-            self._tell("off")
-            self._may_be_on = False
+        self._wanted_until_s = None
+        self._tell(OFF)
 
     def close(self) -> None:
         """Unless the output is confirmed off, the watchdog stays behind to go on trying."""
         assert self._process.stdin
+        self._closed.set()
         self._process.stdin.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(0 if self._may_be_on else 5)
+            self._process.wait(5 if self._wanted_until_s is None else 0)
+            self._listener.join()
+
+    def _await_consent(self) -> None:
+        if refusal := self._next_answer():
+            self._reason_to_stop = refusal
+        self.check_not_stopped()
+
+    def _next_answer(self) -> str | None:
+        try:
+            return self._answers.get(timeout=ANSWER_S)
+        except queue.Empty:
+            return "the safety watchdog does not answer"
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                self._hear(json.loads(line))
+        if not self._closed.is_set():
+            self._hear("the safety watchdog has died")
+
+    def _hear(self, reason_to_stop: str | None) -> None:
+        self._reason_to_stop = self._reason_to_stop or reason_to_stop
+        self._answers.put(reason_to_stop)
+
+    def _beat(self) -> None:
+        """On a thread, which runs through any wait of the controller's, and stops when its process does."""
+        while not self._closed.wait(BEAT_S):
+            if (until_s := self._wanted_until_s) is not None:
+                self._tell(ASKING if time.monotonic() < until_s else LATE)
 
     def _tell(self, line: str) -> None:
         assert self._process.stdin
-        try:
+        with contextlib.suppress(OSError, ValueError):  # `_listen` reports a watchdog that has died.
             self._process.stdin.write(f"{line}\n".encode())
-        except OSError as error:
-            raise HardwareError("the safety watchdog has died, so the output stays off") from error
 
 
 @contextlib.contextmanager
@@ -129,3 +178,5 @@ def guarded(bench: Bench, purpose: str) -> Iterator[Watchdog]:
     # A server with no desktop has nothing to ask, and does not sleep.
     with contextlib.closing(Watchdog(bench, purpose)) as watchdog, keep.running(on_fail="pass"):
         yield watchdog
+    if not watchdog.has_stopped_run:
+        watchdog.check_not_stopped()  # Or else a script would go straight on to its next run.

@@ -15,6 +15,7 @@ from micbench.rig.drivers.modulators import SIDEBAND_HZ, LiveModulation
 from micbench.rig.drivers.parts import OpenParts
 from micbench.rig.safety.exposure import Exposure
 from micbench.rig.safety.guard import guarded, signals_as_exceptions
+from micbench.rig.safety.output import Output
 from micbench.signals import markers
 from micbench.signals.audio import Audio
 from micbench.signals.modulation import Scheme
@@ -76,8 +77,8 @@ def run_live(
         player = retried(lambda: parts.player)
         output.check(carrier)
         with as_micbench_errors():
-            relay = _Relay(bench, output.prepare_live(carrier, seconds), shadow, play)
-            with output.on(seconds):
+            relay = _Relay(bench, output, output.prepare_live(carrier, seconds), shadow, play)
+            with output.on(0):  # From then on, each block asks for it anew.
                 stream = player.stream(relay, round(block_s * 1e3) * rate_hz // 1000, seconds)
         is_simulated = "simulated" in (player.identity + output.generator.identity).lower()
     heard_s, clarity = find_chirp(Audio(np.concatenate(relay.opening), rate_hz))
@@ -103,9 +104,9 @@ class _Relay:
     """The stream's callback. Left is the loudspeaker: a chirp to time the card, then `play`."""
 
     def __init__(
-        self, bench: Bench, modulation: LiveModulation, shadow: LiveShadow, play: Audio | None
+        self, bench: Bench, output: Output, modulation: LiveModulation, shadow: LiveShadow, play: Audio | None
     ) -> None:
-        self._modulation, self._shadow = modulation, shadow
+        self._output, self._modulation, self._shadow = output, modulation, shadow
         self._rate_hz = rate_hz = round(bench.sound_card.rate_hz)
         marker_rms = 10 ** (bench.sound_card.level_dbfs / 20)
         chirp = Audio(marker_rms * markers.chirp(rate_hz), rate_hz).cut(-CHIRP_AT_S, PLAY_AT_S).samples
@@ -115,6 +116,7 @@ class _Relay:
         self.slowest_s = 0.0
 
     def __call__(self, heard: np.ndarray) -> np.ndarray:
+        self._output.keep_on()
         began_s = time.perf_counter()
         if self._frame < LISTEN_S * self._rate_hz:
             self.opening.append(heard)

@@ -14,6 +14,7 @@ SETUP = Setup(
     drive_vpp=1.0,
     distance_m=0.3,
     amplifier_gain_db=20,
+    emitter="Vifa",
 )
 VALUES = {
     "noise_db": 20,

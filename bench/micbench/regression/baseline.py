@@ -109,11 +109,15 @@ def with_immunity(profiles: Mapping[str, Profile]) -> dict[str, Profile]:
     }
 
 
-def figures_of(response: Response, noise_db: float) -> dict[FigureName, Figure]:
-    """A weak phone's edges and a flat phone's peak are less certain, and get wider limits."""
+def usual_limit(name: FigureName, value: float, error: float = 0.0) -> float:
+    """The limit from one seating. A large 95 % `error`, such as a weak phone's, widens it."""
+    limit = METRICS[name].limit * (value if name == "max_distance_m" else 1)
+    return LIMIT_PER_ERROR * error if LIMIT_PER_ERROR * error > limit else limit  # The error may be NaN.
 
+
+def figures_of(response: Response, noise_db: float) -> dict[FigureName, Figure]:
     def carrier(name: FigureName, edge: Edge, bound: Literal["at most", "at least"] | None = None) -> Figure:
-        limit = np.fmax(METRICS[name].limit, LIMIT_PER_ERROR * edge.error_hz / 1e3)
+        limit = usual_limit(name, edge.hz / 1e3, edge.error_hz / 1e3)
         return Figure(value=edge.hz / 1e3, limit=limit, bound=bound if edge.is_bound else None)
 
     low, high = response.low, response.high
@@ -137,15 +141,15 @@ def curve_of(response: Response) -> list[tuple[float, float]]:
 
 def _pooled_figure(figures: Sequence[Figure]) -> Figure:
     values, count = [figure.value for figure in figures], len(figures)
-    usual_limit = float(np.mean([figure.limit for figure in figures]))
-    usual_variance = (usual_limit / LIMIT_DEVIATIONS) ** 2 / 2  # It allows for two seatings: then and now.
+    mean_limit = float(np.mean([figure.limit for figure in figures]))
+    usual_variance = (mean_limit / LIMIT_DEVIATIONS) ** 2 / 2  # It allows for two seatings: then and now.
     variance = (USUAL_LIMIT_SEATINGS * usual_variance + count * np.var(values)) / (
         USUAL_LIMIT_SEATINGS + count - 1
     )
     return Figure(
         value=float(np.mean(values)),
         # One sitting shows nothing of the drift from day to day, so a limit can at most be halved.
-        limit=max(LIMIT_DEVIATIONS * np.sqrt(variance * (1 + 1 / count)), usual_limit / 2),
+        limit=max(LIMIT_DEVIATIONS * np.sqrt(variance * (1 + 1 / count)), mean_limit / 2),
         bound=next((figure.bound for figure in figures if figure.bound), None),
     )
 

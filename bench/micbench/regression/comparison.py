@@ -10,6 +10,7 @@ from micbench.regression.baseline import METRICS, NO_DEMODULATION, Figure, Figur
 from micbench.runs.records import OK
 
 PASS, MARGINAL, FAIL = VERDICTS = ("pass", "marginal", "fail")
+NOT_JUDGED = "not judged"
 MARGINAL_SHARE = 0.75  # Of the limit.
 MIN_PHONES_TOGETHER = 3
 # What a phone reports when too little ultrasound reaches it.
@@ -42,6 +43,7 @@ class PhoneComparison:
     checks: dict[FigureName, Check]
     obstacle: str  # Why the phone cannot pass, whatever its checks say.
     blames_bench: bool = False
+    is_judged: bool = True  # Its changes are only shown where runs of different setups stand side by side.
 
     @property
     def setup_differs(self) -> bool:
@@ -68,6 +70,8 @@ class PhoneComparison:
         return "phone" if self.immunity_changed or not self.obstacle else ""
 
     def verdict_of(self, *names: FigureName) -> str:
+        if not self.is_judged:
+            return NOT_JUDGED
         if self.obstacle:
             return FAIL
         return max(

@@ -1,7 +1,6 @@
 """A comparison as people read it: its words, its table and its overlay plots."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -22,14 +21,11 @@ from micbench.report.tables import Table
 from micbench.report.text import one_line
 from micbench.runs.files import file_stem
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 COLUMNS = (
     *("phone", "check", "verdict", "value", "baseline", "change", "limit", "unit"),
     *("os_build_then", "os_build_now", "blame", "note"),
 )
-OVERLAY_LABELS = "Carrier (kHz)", "Demodulated level (dB)"
+_MARKERS: dict[FigureName, str] = {"low_khz": "|", "high_khz": "|", "best_khz": "v"}
 _MARKS = {PASS: "", MARGINAL: " ?", FAIL: " !"}
 
 
@@ -89,7 +85,7 @@ def _phone_rows(phone: PhoneComparison) -> Iterator[dict]:
         yield common | {
             "check": "records",
             "verdict": phone.verdict,
-            "blame": phone.blame if phone.obstacle else "",
+            "blame": phone.blame if phone.verdict == FAIL else "",
         }
     for name, check in phone.checks.items():
         verdict = phone.verdict_of(name)
@@ -111,18 +107,20 @@ def comparison_table(comparison: Comparison, title: str) -> Table:
     shown = pd.DataFrame(
         {"Phone": phone.phone, "Verdict": phone.verdict}
         | {
-            METRICS[name].heading: f"{check.change:+z.2f}{_MARKS[check.verdict]}"
+            METRICS[name].heading: f"{check.change:+z.2f}{_MARKS[check.verdict] * phone.is_judged}"
             for name, check in phone.checks.items()
         }
         for phone in phones
     )
-    notes = [f"Each cell is a change. ! is over its limit, and ? over {MARGINAL_SHARE:.0%} of it."]
+    notes = [f"Each cell is a change. ! marks one over its limit, and ? one over {MARGINAL_SHARE:.0%} of it."]
     notes += [
         f"{phone.phone}: its OS build was {_build(phone.then)}, and is {_build(phone.now)}."
         for phone in phones
         if "" != _build(phone.then) != _build(phone.now) != ""
     ]
-    notes += [f"{phone.phone}: {_note(phone)}." for phone in phones if _note(phone)]
+    for note in dict.fromkeys(filter(None, map(_note, phones))):
+        names = [phone.phone for phone in phones if _note(phone) == note]
+        notes.append(f"{'Every phone' if len(names) == len(phones) > 1 else ', '.join(names)}: {note}.")
     return Table(title, rows, shown, (*notes, *([bench_text(comparison)] if comparison.bench_faults else [])))
 
 
@@ -131,28 +129,37 @@ def report_comparison(report: Report, name: str, comparison: Comparison, title: 
     table = comparison_table(comparison, title)
     report.table(name, table.rows, title=title, notes=table.notes, shown=table.shown)
     for phone, plot in overlays(comparison).items():
-        with report.axes(plot, phone, *OVERLAY_LABELS) as axes:
-            draw_overlay(axes, comparison.phones[phone])
+        compared = comparison.phones[phone]
+        plot_overlay(report, plot, phone, {"baseline": compared.then, "this run": compared.now})
+
+
+def overlay_name(number: int, phone: str) -> str:
+    """The number keeps like names apart."""
+    return file_stem(f"overlay-{number:02}-{phone}").rstrip("-")
 
 
 def overlays(comparison: Comparison) -> dict[str, str]:
-    """A plot's name for each phone that did not pass and has both curves. Numbers keep like names apart."""
+    """A plot's name for each phone that did not pass and has both curves."""
     return {
-        name: file_stem(f"overlay-{number:02}-{name}")
+        name: overlay_name(number, name)
         for number, (name, phone) in enumerate(comparison.phones.items(), 1)
         if phone.verdict != PASS and phone.checks
     }
 
 
-def draw_overlay(axes: "Axes", phone: PhoneComparison) -> None:
-    assert phone.then and phone.now
-    peaks_db = []
-    for profile, name, colour in ((phone.then, "baseline", "dimgrey"), (phone.now, "now", "tab:red")):
-        khz, level_db = np.transpose(profile.curve_khz_db)
-        label = f"{name}, {profile.date[:10]}\n {profile.setup.level_unit}"
-        axes.plot(khz, level_db, color=colour, label=label)
-        for figure, marker in (("low_khz", "|"), ("high_khz", "|"), ("best_khz", "v")):
-            at_khz = profile.figures[figure].value  # type: ignore[index]
-            axes.plot(at_khz, np.interp(at_khz, khz, level_db), marker, color=colour, ms=9, mew=2)
-        peaks_db.append(level_db.max())
-    axes.set_ylim(min(peaks_db) - phone.then.setup.band_db - 10, max(peaks_db) + 3)
+def plot_overlay(report: Report, name: str, phone: str, profiles: Mapping[str, Profile | None]) -> None:
+    """One phone's response in each labelled profile. A label has the same colour in every such plot."""
+    drawn = {label: profile for label, profile in profiles.items() if profile and profile.figures}
+    units = " or ".join(dict.fromkeys(profile.setup.level_unit for profile in drawn.values()))
+    caption = "A triangle marks the best carrier, and the ticks mark the ends of the carrier range."
+    with report.axes(name, phone, "Carrier (kHz)", f"Demodulated level ({units})", caption=caption) as axes:
+        for label, profile in drawn.items():
+            khz, level_db = np.transpose(profile.curve_khz_db)
+            colour = f"C{list(profiles).index(label)}"
+            axes.plot(khz, level_db, color=colour, label=label)
+            for figure, marker in _MARKERS.items():
+                at_khz = profile.figures[figure].value
+                axes.plot(at_khz, np.interp(at_khz, khz, level_db), marker, color=colour, markersize=5)
+        peaks_db = [max(db for _, db in profile.curve_khz_db) for profile in drawn.values()]
+        band_db = max(profile.setup.band_db for profile in drawn.values())
+        axes.set_ylim(min(peaks_db) - band_db - 10, max(peaks_db) + 3)

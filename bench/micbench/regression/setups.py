@@ -5,6 +5,7 @@ import zlib
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from micbench.rig.rig import USUAL_BAND_HZ
 from micbench.runs.records import Origin, Phone
 from micbench.runs.run import Run
 
@@ -30,13 +31,14 @@ class Setup(Record):
     drive_vpp: float | None = None
     distance_m: float | None = None
     amplifier_gain_db: float | None = None
+    emitter: str = ""  # Its name. Naming an emitter that had none changes nothing.
 
     def differences(self, later: "Setup") -> list[str]:
         """Each in words, such as "drive_vpp was 1.0, is 0.9"."""
         return [
             f"{key} was {setting_text(old)}, is {setting_text(new)}"
             for (key, old), (_, new) in zip(self, later, strict=True)
-            if old != new
+            if old != new and (key != "emitter" or (old and new))
         ]
 
 
@@ -47,6 +49,18 @@ def setting_text(value: object) -> str:
 def has_sweep(run: Run) -> bool:
     """Whether it is a run of table3 or of the regression suite, or an import."""
     return run.header.options.keys() >= SWEEP_OPTIONS
+
+
+def distance_criterion(run: Run) -> tuple[float, float] | None:
+    """The margin and the talker's level that define the run's maximum distances, if it has any."""
+    options = run.header.options
+    return (options["margin_db"], options["talker_db_spl"]) if "margin_db" in options else None
+
+
+def band_hz(run: Run) -> tuple[float, float]:
+    """The lowest and highest carrier that the run's emitter is meant for."""
+    low_hz, high_hz = run.header.bench.get("emitter", {}).get("band") or USUAL_BAND_HZ
+    return low_hz, high_hz
 
 
 def level_unit(run: Run) -> str:
@@ -65,18 +79,20 @@ def emitter_curve_name(run: Run) -> str:
 def setup_of(run: Run, phone: Phone) -> Setup:
     """From the run's header alone."""
     options, conditions, on_bench = run.options, run.conditions, run.header.origin != "imported"
+    low_hz, high_hz = band_hz(run)
     return Setup(
         origin=run.header.origin,
         audio_source=phone.source,
         serial=phone.serial,
         level_unit=level_unit(run),
         sweep=(
-            f"{options.start_hz:g} to {options.stop_hz:g} Hz in steps of {options.step_hz:g} Hz "
-            f"and {options.dwell_s * 1e3:g} ms"
+            f"{options.start_hz or low_hz:g} to {options.stop_hz or high_hz:g} Hz "
+            f"in steps of {options.step_hz:g} Hz and {options.dwell_s * 1e3:g} ms"
         ),
         band_db=options.band_db,
         emitter_curve=emitter_curve_name(run),
         drive_vpp=(options.drive_vpp or conditions.drive_vpp) if on_bench else None,
         distance_m=options.distance_m if on_bench else None,
         amplifier_gain_db=conditions.amplifier_gain_db,
+        emitter=conditions.emitter_name,
     )

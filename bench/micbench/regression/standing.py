@@ -17,11 +17,7 @@ def with_standing_emitter(rig: Rig, asks_position: bool = False) -> Rig:
     A motor is still sent to each take's distance. With `asks_position` so is a person, and an emitter that
     they report to be over 5 % from that distance is refused.
     """
-    return cast(Rig, _StandingRig(rig, moves=asks_position or has_motor(rig)))
-
-
-def has_motor(rig: Rig) -> bool:
-    return rig.run.header.bench["rail"]["kind"] != "operator"
+    return cast(Rig, _StandingRig(rig, moves=asks_position or not rig.needs_operator("distance_m")))
 
 
 class _StandingRig:

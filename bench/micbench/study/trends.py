@@ -1,69 +1,60 @@
 """Many runs' tables as one DataFrame."""
 
 import warnings
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from micbench.errors import InputError
-from micbench.report.text import spreadsheet_safe
-from micbench.runs.run import JOURNAL, Run
+from micbench.runs.run import Run
+from micbench.study.stored import experiment_name, find_runs, started, stored_table
 
 PHONE_TABLES = ("table3", "regression")  # Their figures have the same names.
-RUN_COLUMNS = ("run", "started", "experiment", "origin", "is_partial")
-
-
-def stored_table(run: Run, table: str) -> pd.DataFrame:
-    """Empty if the run has no such table. Phones get their names back, be they "007", "NA" or "=1"."""
-    path = run.folder / "tables" / f"{table}.csv"
-    if not path.is_file():
-        return pd.DataFrame()
-    try:
-        rows = pd.read_csv(path, dtype={"phone": str, "model": str}, keep_default_na=False, na_values=[""])
-        if "origin" not in rows:
-            raise ValueError("it has no origin column")
-    except ValueError as error:
-        raise InputError(f"{path} is damaged ({error}). Rebuild it: micbench analyze {run.folder}") from error
-    if "phone" in rows:
-        rows["phone"] = rows.phone.replace({spreadsheet_safe(phone.name): phone.name for phone in run.phones})
-    return rows
+RUN_COLUMNS = ("run", "started", "experiment", "label", "origin", "is_partial")
 
 
 def trends(folder: Path | str = "results", table: str | None = None) -> pd.DataFrame:
     """The rows of every run under `folder`, oldest first, each with its run's date and conditions.
 
-    By default they are those of Table III and of the regression suite: one per run and phone.
-    A run that cannot be read is left out, with a warning.
+    `table` names the table to read. By default they are Table III and the regression suite's, which have
+    one row per run and phone. A run that cannot be read is left out, with a warning.
     """
-    if not Path(folder).is_dir():
-        raise InputError(f"there is no folder {folder}")
-    parts = []
-    for journal in sorted(Path(folder).rglob(JOURNAL)):
+    runs, unopened = find_runs(folder)
+    rows, unread = rows_of(runs, [table] if table else PHONE_TABLES)
+    for problem in (*unopened, *unread):
+        warnings.warn(f"left out of the trends: {problem}", stacklevel=2)
+    return rows
+
+
+def rows_of(runs: Iterable[Run], tables: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The rows of these tables, each with its run's particulars, and why any table could not be read."""
+    records, problems = [], []
+    for run in runs:
         try:
-            run = Run(journal.parent)
-            tables = [stored_table(run, name) for name in ([table] if table else PHONE_TABLES)]
+            records += [record for table in tables for record in records_of(run, table)]
         except InputError as error:
-            warnings.warn(f"left out of the trends: {error}", stacklevel=2)
-            continue
-        parts += [_with_provenance(rows, run) for rows in tables if not rows.empty]
-    if not parts:
-        return pd.DataFrame(columns=list(RUN_COLUMNS))
-    rows = pd.concat(parts).sort_values("started", kind="stable", ignore_index=True)
-    return rows[[*RUN_COLUMNS, *rows.columns.drop(list(RUN_COLUMNS))]]
+            problems.append(str(error))
+    rows = pd.DataFrame(records)
+    return rows.reindex(columns=list(dict.fromkeys([*RUN_COLUMNS, *rows.columns]))), problems
 
 
-def _with_provenance(rows: pd.DataFrame, run: Run) -> pd.DataFrame:
+def records_of(run: Run, table: str) -> list[dict]:
+    """A table's own columns win over its run's."""
     header = run.header
-    known = {
+    of_run = {
         "run": str(run.folder),
-        "started": pd.Timestamp(header.started),
-        "experiment": Path(header.experiment).stem,
+        "started": started(run),
+        "experiment": experiment_name(run),
+        "label": header.label,
         "is_partial": run.is_partial,
     }
     if header.origin != "imported":
-        known["drive_vpp"] = header.options.get("drive_vpp") or run.conditions.drive_vpp
-        known["distance_m"] = header.options.get("distance_m")
-    if "phone" in rows:
-        known["os_build"] = rows.phone.map({phone.name: phone.os_build for phone in run.phones})
-        known["audio_source"] = rows.phone.map({phone.name: phone.source for phone in run.phones})
-    return rows.assign(**{name: value for name, value in known.items() if name not in rows})
+        of_run["drive_vpp"] = header.options.get("drive_vpp") or run.conditions.drive_vpp
+        of_run["distance_m"] = header.options.get("distance_m")
+    of_phone = {
+        phone.name: {"os_build": phone.os_build, "audio_source": phone.source} for phone in run.phones
+    }
+    rows = stored_table(run, table)
+    records = (dict(zip(rows.columns, values, strict=True)) for values in rows.to_numpy(object))
+    return [record | of_run | of_phone.get(record.get("phone", ""), {}) | record for record in records]

@@ -142,11 +142,10 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
     if not (sweep := config.stash.get(SWEEP, None)):
         return
     from micbench.regression.comparison_report import comparison_table
-    from micbench.regression.standing import has_motor
 
     plan = config.stash[PLAN]
     terminalreporter.section(f"micbench ({sweep.rig.run.header.origin})")
-    if not has_motor(sweep.rig) and not plan.options["ask_position"]:
+    if sweep.rig.needs_operator("distance_m") and not plan.options["ask_position"]:
         terminalreporter.line(f"The emitter was taken to stand at {plan.options['distance_m']:g} m.")
     if plan.baselines and (not plan.updates or any(phone.then for phone in sweep.comparison.phones.values())):
         terminalreporter.line(comparison_table(sweep.comparison, "Changes since the baselines").terminal())

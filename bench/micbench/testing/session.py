@@ -93,7 +93,7 @@ def swept_bench(plan: Plan) -> Iterator[Sweep]:
     with open_bench(source, out, experiment=experiment.name, options=stored, seed=plan.seed) as rig:
         if plan.baselines and not plan.updates:
             _copy_baselines(baselines, out)
-        experiment.measure(rig, **plan.options)
+        experiment.measure_batches(rig, plan.options)
         measured = with_immunity(profiles(rig.run))
         sweep = Sweep(rig, measured, compare(baselines, measured))
         if plan.updates and not plan.accepts and any(map(sweep.holds_back, baselines)):

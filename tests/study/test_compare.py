@@ -1,42 +1,20 @@
-"""`micbench compare` and the trends, over runs of each kind."""
+"""`micbench compare`, over runs of each kind."""
 
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import soundfile
-from click.testing import CliRunner
 
-from micbench.cli import micbench
-from micbench.lab import InputError, compare_runs, import_recordings, run_experiment, trends, write_stimulus
-from micbench.runner.benches import Embedded
+from micbench.lab import analyze_run, compare_runs, import_recordings, run_experiment, write_stimulus
 from micbench.sim.bench import SimBench
-from micbench.sim.phones import built_in_phones
-from tests.testing.benches import weakened
-
-# Names that a CSV file could turn into a formula and a number.
-PHONES = [replace(built_in_phones()[index], name=name) for index, name in ((0, "=Moto"), (7, "007"))]
-SWEEP = {"start_hz": 22_000, "stop_hz": 32_000, "step_hz": 250}
-
-
-@pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("results")
-    for name, experiment, phones, options in (
-        ("before", "table3", PHONES, SWEEP),
-        ("after", "table3", [weakened(PHONES[0]), PHONES[1]], SWEEP),
-        ("suite", "regression", PHONES, SWEEP),
-        ("quiet", "regression", PHONES, SWEEP | {"drive_vpp": 0.9}),
-    ):
-        with SimBench(phones, rail="operator") as sim:
-            run_experiment(experiment, Embedded(sim), folder / name, options, show_progress=False)
-    return folder
+from tests import benches
+from tests.study.runs import PHONES, STORED, SWEEP, copy_of
 
 
 def command(*arguments):
-    return CliRunner().invoke(micbench, ["compare", *map(str, arguments)])
+    return benches.command("compare", *arguments)
 
 
 def test_a_loss_shows_in_level_and_reach(runs, tmp_path):
@@ -60,6 +38,47 @@ def test_another_drive_does_not_pass(runs):
     assert result.exit_code == 1 and "drive_vpp was 1.0, is 0.9" in result.output
 
 
+def test_labelled_runs_of_different_setups_stand_side_by_side_unjudged(runs, tmp_path):
+    labels = "--label", "1 Vpp", "--label", "0.9 | Vpp"
+    result = command(runs / "suite", runs / "quiet", *labels, "--out", tmp_path)
+    assert result.exit_code == 0 and "fail" not in result.output
+    changes = pd.read_csv(tmp_path / "comparison.csv")
+    assert set(changes.verdict) == {"not judged"}
+    assert list(changes.change[changes.check == "peak_db"]) == pytest.approx([-1.83] * 2, abs=0.2)
+    rows = pd.read_csv(tmp_path / "tables" / "regression.csv", dtype={"phone": str})
+    assert list(zip(rows.phone, rows.label, strict=True)) == [
+        (phone, label) for phone in ("'=Moto", "007") for label in labels[1::2]
+    ]
+    assert list(pd.read_csv(tmp_path / "tables" / "runs.csv").drive_vpp) == [1, 0.9]
+
+
+def test_each_of_many_runs_is_judged_against_the_first(runs):
+    result = command(runs / "before", runs / "suite", runs / "after")
+    assert result.exit_code == 1
+    assert "after: =Moto (simulated): fail" in result.output and "suite: =Moto" not in result.output
+
+
+def test_a_named_emitter_is_a_label_and_part_of_the_setup(runs, tmp_path):
+    named = [
+        copy_of(runs / run, tmp_path / run, emitter_name=name)
+        for run, name in (("before", "A"), ("after", "B"))
+    ]
+    result = command(*named)
+    assert result.exit_code == 0 and "emitter was A, is B" in result.output
+    assert command(runs / "before", named[0]).exit_code == 0  # Giving it a name changes nothing.
+
+
+def test_table4_runs_stand_side_by_side(tmp_path):
+    shutil.unpack_archive(STORED, tmp_path)
+    analyze_run(tmp_path / "table4")
+    other = copy_of(tmp_path / "table4", tmp_path / "other", label="white noise")
+    assert command(tmp_path / "table4", other, "--out", tmp_path / "out").exit_code == 0
+    own, both = (pd.read_csv(tmp_path / folder / "tables" / "table4.csv") for folder in ("table4", "out"))
+    assert list(both.label) == ["table4", "white noise"] * len(own)
+    assert list(both.at_least_1[1::2]) == list(own.at_least_1)
+    assert (tmp_path / "out" / "plots" / "target_change_db.pdf").exists()
+
+
 def test_imported_recordings_compare_too(runs, tmp_path):
     stimulus, rate_hz = soundfile.read(write_stimulus(tmp_path / "stimulus", **SWEEP), dtype="float32")
     spectrum, frequency_hz = np.fft.rfft(stimulus[:, 1]), np.fft.rfftfreq(len(stimulus), 1 / rate_hz)
@@ -81,26 +100,6 @@ def test_what_is_no_sweep_is_refused(runs, tmp_path):
     assert "holds no run" in command(runs / "before", tmp_path).output
     (script := tmp_path / "idle.py").write_text("def measure(rig): pass")
     with SimBench(PHONES[:1]) as sim:
-        run_experiment(script, Embedded(sim), tmp_path / "idle")
+        run_experiment(script, sim, tmp_path / "idle")
     result = command(runs / "before", tmp_path / "idle")
     assert result.exit_code == 2 and "no carrier sweep" in result.output
-
-
-def test_trends_hold_every_runs_rows(runs):
-    rows = trends(runs)
-    assert list(rows.phone) == ["=Moto", "007"] * 4
-    assert rows.started.is_monotonic_increasing and set(rows.origin) == {"simulated"}
-    assert sorted(rows.drive_vpp) == [0.9] * 2 + [1.0] * 6
-    assert rows.peak_db.notna().all() and rows.os_build.str.contains("SIM1").all()
-    assert rows.groupby("experiment").max_distance_m.count().to_dict() == {"regression": 0, "table3": 4}
-    assert len(trends(runs, "cost")) == 4
-
-
-def test_one_damaged_run_does_not_cost_the_others_their_rows(runs, tmp_path):
-    assert trends(tmp_path).empty
-    shutil.copytree(runs / "suite", tmp_path / "good")
-    (shutil.copytree(runs / "suite", tmp_path / "bad") / "journal.sqlite").write_text("not a journal")
-    with pytest.warns(UserWarning, match="bad"):
-        assert len(trends(tmp_path)) == 2
-    with pytest.raises(InputError, match="no folder"):
-        trends(tmp_path / "nowhere")

@@ -1,28 +1,29 @@
 """The page in real Chromium, from a file."""
 
-import contextlib
 import json
 
 import pandas as pd
 import pytest
 
+from micbench.speech.listening.answers import parse_sheet
 from micbench.speech.listening.exchange import export_test
-from micbench_devices.browser import BrowserHub
 from tests.benches import command, wait_for
-from tests.devices.chromium import Chromium
+from tests.report.browser import chromium
 from tests.speech.listening.listeners import scripted
 
 AWKWARD = ' "<b>\\\t\n\u2028e\u0301😀\ud83d'  # It ends in half a character.
 
 
-@pytest.fixture
-def browser(tmp_path):
-    with (
-        BrowserHub("127.0.0.1", 0, tmp_path / "certificates") as hub,
-        contextlib.closing(Chromium(hub, tmp_path / "unused.wav", tmp_path)) as browser,
-    ):
-        browser.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
+@pytest.fixture(scope="module")
+def shared_browser(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("browser")) as browser:
         yield browser
+
+
+@pytest.fixture
+def browser(shared_browser, tmp_path):
+    shared_browser.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
+    return shared_browser
 
 
 def click(tab, name):
@@ -97,3 +98,31 @@ def test_a_listener_answers_closes_the_tab_goes_on_and_is_scored(run, browser, t
     start(spare_tab, 5)
     spare_tab.wait_for_title("Recording 1 of 3")
     assert spare_tab.evaluate("clip()") in key.list_of(5)
+
+
+def test_a_second_person_answers_under_their_own_number_and_every_play_counts(run, browser, tmp_path):
+    export_test(run, tmp_path / "page.html")
+    tab = browser.open((tmp_path / "page.html").as_uri())
+    start(tab, 33)
+    click(tab, "play")  # Cut short by the next.
+    play(tab)
+    fill_in(tab, "first person", 1)
+    click(tab, "next")
+
+    tab = browser.open((tmp_path / "page.html").as_uri())
+    assert "Listener 33. Not you?" in tab.evaluate("document.body.innerText")
+    click(tab, "not-you")
+    tab.evaluate("confirm = () => false")
+    start(tab, 33)
+    tab.wait_for_title("Listening test")
+    start(tab, 3)
+    tab.wait_for_title("Recording 1 of 3")
+    assert "Listener 3. Not you?" in tab.evaluate("document.body.innerText")
+
+    click(tab, "not-you")
+    tab.evaluate("confirm = () => true")
+    start(tab, 33)
+    saved = downloaded(tab, "save-early", tmp_path, "answers-*-33-unfinished.json")
+    assert f"Saved 1 of 3 answers. Look for {saved.name}" in tab.evaluate("document.body.innerText")
+    (answer,) = parse_sheet(saved.read_bytes()).answers
+    assert (answer.transcript, answer.plays) == ("first person", 2)

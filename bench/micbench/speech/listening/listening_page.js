@@ -7,7 +7,7 @@ const rating = $("trial").elements.rating;
 // Every sitting in this browser stays, so that a shared computer loses nobody's answers.
 let state = { listener: null, sittings: {} };
 const sitting = () => state.sittings[state.listener];
-const blank = () => ({ transcript: "", rating: 0, plays: 0 });
+const blank = () => ({ transcript: "", rating: 0, plays: 0, isHeard: false });
 const clip = () => sitting().order[sitting().answers.length];
 
 function stored(action) {
@@ -27,6 +27,8 @@ function show() {
   player.pause();
   $("problem").textContent = $("saved").textContent = "";
   $("another").hidden = true;
+  $("identity").hidden = !now;
+  $("who").textContent = `Listener ${state.listener}.`;
   $("heading").textContent = screen === "done" ? "Finished" : "Listening test";
   if (screen !== "trial") return;
   $("heading").textContent = `Recording ${now.answers.length + 1} of ${now.order.length}`;
@@ -68,13 +70,17 @@ function save() {
   link.href = URL.createObjectURL(new Blob([JSON.stringify(sheet, null, 1)], { type: "application/json" }));
   link.download = `answers-${test.slice(0, 4)}-listener-${state.listener}${clip() ? "-unfinished" : ""}.json`;
   link.click();
-  $("saved").textContent = `Look for ${link.download} in your downloads.`;
+  $("saved").textContent = `Saved ${answers.length} of ${sitting().order.length} answers. Look for ${link.download} in your downloads.`;
+  $("saved").scrollIntoView({ block: "nearest" });
   $("another").hidden = false;
 }
 
 $("welcome").onsubmit = (event) => {
   event.preventDefault();
-  state.listener = $("listener").valueAsNumber;
+  const listener = $("listener").valueAsNumber;
+  const answered = state.sittings[listener]?.answers.length;
+  if (answered && !confirm(`Listener ${listener} has already answered ${answered} here. Was that you?`)) return;
+  state.listener = listener;
   state.sittings[state.listener] ??= {
     id: crypto.getRandomValues(new Uint32Array(2)).join("-"),
     order: shuffled(data.lists[(state.listener - 1) % data.lists.length]),
@@ -96,11 +102,12 @@ $("trial").oninput = () => {
 $("trial").onsubmit = (event) => {
   event.preventDefault();
   const now = sitting();
-  if (!now.draft.plays) {
+  const { isHeard, ...answer } = now.draft;
+  if (!isHeard) {
     $("problem").textContent = "First play the recording to its end.";
     return;
   }
-  now.answers.push({ clip: clip(), ...now.draft });
+  now.answers.push({ clip: clip(), ...answer });
   now.draft = blank();
   keep();
   show();
@@ -110,14 +117,18 @@ $("trial").onsubmit = (event) => {
 player.onpause = () => document.querySelector(".playing")?.classList.remove("playing");
 player.onended = () => {
   if (!sitting() || player.dataset.name !== clip()) return;
-  sitting().draft.plays += 1;
+  sitting().draft.isHeard = true;
   $("problem").textContent = "";
   keep();
 };
-$("play").onclick = () => play("play", clip());
+$("play").onclick = () => {
+  sitting().draft.plays += 1; // One that is cut short was heard too.
+  keep();
+  play("play", clip());
+};
 $("voice").onclick = () => play("voice", data.voices[clip()]);
 $("save").onclick = $("save-early").onclick = save;
-$("another").onclick = () => {
+$("not-you").onclick = $("another").onclick = () => {
   state.listener = null;
   $("welcome").reset();
   keep();

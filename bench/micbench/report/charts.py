@@ -98,11 +98,17 @@ def cell_places(axes: "Axes", rows: pd.DataFrame, x: str, y: str) -> pd.DataFram
     columns, lines, box = _steps(rows[x]), _steps(rows[y]), axes.get_position()
     cells = rows.drop_duplicates([x, y])
     width, height = box.width / len(columns), box.height / len(lines)
+    corners = zip(columns.get_indexer(cells[x]), lines.get_indexer(cells[y]), strict=True)
     return cells.assign(
-        left=box.x0 + width * columns.get_indexer(cells[x]),
-        top=1 - box.y0 - height * (lines.get_indexer(cells[y]) + 1),
-        width=width,
-        height=height,
+        cell_name=[
+            f"{heading(x)} {cell_text(at_x)}, {heading(y)} {cell_text(at_y)}"
+            for at_x, at_y in zip(cells[x], cells[y], strict=True)
+        ],
+        cell_box=[
+            f"left:{box.x0 + width * column:.2%};bottom:{box.y0 + height * line:.2%};"
+            f"width:{width:.2%};height:{height:.2%}"
+            for column, line in corners
+        ],
     )
 
 

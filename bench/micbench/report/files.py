@@ -3,21 +3,20 @@
 import contextlib
 import re
 import tempfile
-import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from micbench.runs.files import file_stem
+
+UNBORN_PAGE = ".page.new"
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
 def distinct_stems(names: Iterable[str]) -> dict[str, str]:
     """A file name's stem for each name. Names that would share one get a digest of the name as well."""
-    stems = {
-        name: re.sub(r"\W+", "-", unicodedata.normalize("NFKC", name).casefold()).strip("-")[:40]
-        for name in names
-    }
+    stems = {name: file_stem(name) for name in names}
     counts = Counter(stems.values())
     return {
         name: stem
@@ -49,6 +48,12 @@ def replace_report(page: Path, html: str, files: Mapping[str, bytes]) -> None:
                 _move(scratch / f"new-{number}", folder / new, undo)
             (scratch / "page").replace(page)  # In one step, since a browser may be reloading it.
             undo.pop_all()
+
+
+def replace_page(page: Path, html: str) -> None:
+    """Only the page, and in one step."""
+    page.with_name(UNBORN_PAGE).write_bytes(html.encode())
+    page.with_name(UNBORN_PAGE).replace(page)
 
 
 def _move(source: Path, target: Path, undo: contextlib.ExitStack) -> None:

@@ -57,7 +57,7 @@ class Plot:
     points: pd.DataFrame | None = None  # If none are given, they are read from the drawing.
     png: bytes = b""
     pdf: bytes = b""
-    # A heat map's rows, each with its cell's `left`, `top`, `width` and `height` as shares of the picture.
+    # A heat map's rows, each with a `cell_name`, and a `cell_box`: its place in the picture, as CSS.
     cells: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 

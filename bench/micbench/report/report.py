@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
-from micbench.errors import HardwareError
+from micbench.errors import HardwareError, quoted
 from micbench.report import charts
-from micbench.report.files import distinct_stems, replace_report
+from micbench.report.files import distinct_stems, replace_page, replace_report
 from micbench.report.plots import Plot, drawing, heading
 from micbench.report.sources import Sources
 from micbench.report.tables import Table, csv_text
@@ -44,13 +44,13 @@ class Report:
         self._judged: dict[str, pd.DataFrame] = {}
         self._failures: list[str] = []
         self._sentence = ""
-        self._is_of_one_run = True
+        self.is_of_one_run = True
 
     @classmethod
     def of_runs(cls, runs: Sequence[Run], folder: Path | str, title: str, description: str = "") -> Self:
         """A report on several runs, written into `folder`. Its `run` is the last of them."""
         report = cls(runs[-1], description, folder)
-        report.title, report.sources, report._is_of_one_run = title, Sources(runs), False
+        report.title, report.sources, report.is_of_one_run = title, Sources(runs), False
         return report
 
     @property
@@ -72,7 +72,7 @@ class Report:
         """The verdict as it stands."""
         faults = self.faults()
         problems = (*status_problems(self._judged, faults), *self._failures)
-        is_partial = self._is_of_one_run and self.run.is_partial
+        is_partial = self.is_of_one_run and self.run.is_partial
         default = default_sentence(self._judged, faults, has_failed=bool(problems), is_partial=is_partial)
         return Verdict(default if is_partial else self._sentence or default, problems, bool(problems))
 
@@ -91,7 +91,7 @@ class Report:
 
     def faults(self) -> dict[str, str]:
         """The phones that were asked to record but never gave a valid clip, with the last reason."""
-        takes = self.sources.takes(self.run) if self._is_of_one_run else []
+        takes = self.sources.takes(self.run) if self.is_of_one_run else []
         clips = [item for take in takes for item in take.clips.items()]
         valid = {phone for phone, clip in clips if clip.status == OK}
         return {phone: clip.status for phone, clip in clips if phone not in valid}
@@ -246,17 +246,23 @@ class Report:
 
     def write(self) -> None:
         """Replace the report's last version, or leave it whole if that fails."""
-        if self._is_of_one_run:
+        if self.is_of_one_run:
             self._note_skipped_carriers()
             if self.run.header.origin not in ("imported", "computed"):
                 self._add_cost()
         self._write_files()
 
+    def write_page_alone(self, reload_s: float) -> None:
+        """For a run that is still going on: a page with no files beside it, which reloads itself."""
+        from micbench.report.page import Page
+
+        replace_page(self.path, Page(self, reload_s).html({}, {}))
+
     def _new_plot(self, name: str, title: str, caption: str, points: pd.DataFrame | None = None) -> Plot:
         return Plot(self.sources.marked(title or heading(name)), caption, points)
 
     def _write_files(self) -> None:
-        from micbench.report.page import render_page
+        from micbench.report.page import Page
 
         table_stems, plot_stems = distinct_stems([*self.tables, *self._data]), distinct_stems(self.plots)
         texts: dict[str, str] = {}
@@ -269,12 +275,13 @@ class Report:
             stem = f"plots/{plot_stems[name]}"
             files |= {f"{stem}.png": plot.png, f"{stem}.pdf": plot.pdf}
             texts[f"{stem}.csv"] = csv_text(self.sources.stamped(plot.points))
-        html, audio_files = render_page(self, table_stems, plot_stems)
-        files |= audio_files | {name: text.encode() for name, text in texts.items()}
+        page = Page(self)
+        html = page.html(table_stems, plot_stems)
+        files |= page.recordings.files() | {name: text.encode() for name, text in texts.items()}
         try:
             replace_report(self.path, html, files)
         except OSError as error:
-            again = f"run: micbench analyze {self.run.folder}" if self._is_of_one_run else "try again"
+            again = f"run: micbench analyze {quoted(self.run.folder)}" if self.is_of_one_run else "try again"
             raise HardwareError(
                 f"cannot write the report in {self.folder}: {error}. "
                 f"The takes and the earlier report are safe. Once that is cured, {again}"

@@ -11,6 +11,7 @@ settings.load_profile("quick")
 def private_home(tmp_path_factory):
     """The ADB key and certificates that tests make stay out of the user's own folders."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MICBENCH_LIVE_REPORT", "0")  # It would cost every served run another process.
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         # Each test process has its own, or its `micbench off` would stop a real run, or another's test.
         patch.setenv("MICBENCH_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))

@@ -156,7 +156,7 @@ def open_bench(
     with event_stream() as events, set_up(source, seed or 0) as setup, contextlib.ExitStack() as stack:
         sim, only = setup.sim, (only,) if isinstance(only, str) else tuple(only)
         clock = sim.clock if sim else time
-        events.subscribe(Progress(clock, show_progress))
+        events.subscribe(Progress(show_progress))
         if on_event:
             events.subscribe(on_event)
         header = replace(_header(setup, experiment, options or {}, seed, only), label=label, note=note)

@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from micbench.rig.progress import describe, describe_time
+from micbench.rig.progress import describe_time
 from micbench.runner.benches import BenchSource, Embedded, open_bench, set_up
 from micbench.runner.experiments import Experiment, find_experiment
+from micbench.runs.describing import describe_entry
 from micbench.runs.records import TakeEntry
 
 OPERATOR_MOVE_S = 30
@@ -85,7 +86,7 @@ def dry_run(
                 f"Batch {batch}: {', '.join(phone.name for phone in rig.run.phones if phone.batch == batch)}"
             )
         shown = replace(entry, clips={}) if isinstance(entry, TakeEntry) else entry
-        lines.append(f"{entry.number:4}  {describe(shown)}, {entry.bench_s:.1f} s")
+        lines.append(f"{entry.number:4}  {describe_entry(shown)}, {entry.bench_s:.1f} s")
     moves = sum(entry.moved for entry in entries)
     bench_s = sum(entry.bench_s for entry in entries)
     return "\n".join(

@@ -12,6 +12,7 @@ from micbench.rig.events import Subscriber, notify
 from micbench.runner.analysing import ExperimentSource, analyze_run, open_run
 from micbench.runner.benches import BenchSource, Simulator, new_run_folder, open_bench
 from micbench.runner.experiments import Experiment, find_experiment
+from micbench.runner.live_report import LiveReport
 from micbench.runner.scripts import SCRIPT_COPY, keep_script, original_script
 from micbench.runs.records import Conditions, Header
 from micbench.runs.run import SCORES, Run, now
@@ -102,6 +103,8 @@ def measure(
             **details,
         ) as rig:
             run = rig.run
+            if show_progress:
+                rig.events.subscribe(LiveReport(experiment.name))
             if not (run.folder / SCRIPT_COPY).exists():
                 keep_script(run, experiment)
             experiment.measure_batches(rig, values)

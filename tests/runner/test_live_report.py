@@ -47,17 +47,19 @@ def stored(run, number):
     return Stored(run, entry, True)
 
 
-def test_another_process_refreshes_the_page_after_each_take_until_the_run_ends(run, script):
+def test_another_process_refreshes_the_page_after_each_take_until_the_run_ends(run, script, monkeypatch):
+    niceness = min(os.nice(0) + 1, 19)  # At the lowest priority it would wait for all the other tests.
+    monkeypatch.setattr("micbench.runner.live_report.NICENESS", niceness)
     live, page = LiveReport(script), run.folder / "report.html"
     try:
         live(stored(run, 1))
-        wait_for(page.exists, "the first page", seconds=600, pause_s=0.1)
+        wait_for(page.exists, "the first page", pause_s=0.1)
         html = page.read_text("utf-8")
         assert 'http-equiv="refresh"' in html and "cannot use the takes so far" in html
         live(stored(run, 2))
-        wait_for(lambda: "take2 in process" in page.read_text("utf-8"), "the next", seconds=600, pause_s=0.1)
+        wait_for(lambda: "take2 in process" in page.read_text("utf-8"), "the next", pause_s=0.1)
         worker = int(page.read_text("utf-8").split("in process ")[1].split(".")[0])
-        assert worker != os.getpid() and os.getpriority(os.PRIO_PROCESS, worker) == 19
+        assert worker != os.getpid() and os.getpriority(os.PRIO_PROCESS, worker) == niceness
     finally:
         live(Finished(run))
     with pytest.raises(ProcessLookupError):

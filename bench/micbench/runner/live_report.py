@@ -12,6 +12,7 @@ from micbench.rig.events import Event, Finished, Stored, notify
 from micbench.runs.run import Run
 
 SWITCH = "MICBENCH_LIVE_REPORT"  # Set to 0 for no live report.
+NICENESS = 19  # The lowest priority.
 _ONE_CORE = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT"), "1"
 )
@@ -48,7 +49,7 @@ class LiveReport:
             creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
         )
         if os.name == "posix":
-            os.setpriority(os.PRIO_PROCESS, self._worker.pid, 19)
+            os.setpriority(os.PRIO_PROCESS, self._worker.pid, NICENESS)
         notify(f"To watch the results come in, open {run.folder / Report.page_name}")
 
     @staticmethod

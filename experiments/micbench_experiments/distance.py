@@ -20,7 +20,9 @@ def measure(
     mixtures: options.Mixtures = 10,
     carrier_hz: options.Carrier = 27_200,
     drive_vpp: options.Drive = None,
-    phone: Annotated[str | None, "The only phone that records. Without it, all of them"] = None,
+    phone: Annotated[
+        str | None, "The only phone that records. Without it all do, unless a shadow cancels"
+    ] = None,
     corpus: options.Corpus = None,
     talker_db_spl: options.TalkerLevel = options.TALKER_DB_SPL,
     scheme: options.Scheme = "am",
@@ -35,7 +37,7 @@ def measure(
         distances,
         shadows,
         phone=phone,
-        every_phone=not phone,
+        in_turns=True,
         talker_db_spl=talker_db_spl,
     )
     rig.expect(len(distances) * (1 + mixtures * (1 + len(shadows))))

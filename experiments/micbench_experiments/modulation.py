@@ -45,7 +45,7 @@ def measure(
                 playback = Playback(
                     None, Ultrasound(signal, carrier_hz, drive_vpp, scheme, route), references
                 )
-                rig.take(playback, distance_m, label=label, tags=tags, phones=phones)
+                rig.take_in_turns(playback, distance_m, label=label, tags=tags, phones=phones)
 
 
 def without_thumps(heard: Audio, take: Take) -> Audio:

@@ -72,5 +72,4 @@ def measure(
 
 
 def analyze(run: Run, report: Report) -> None:
-    recogniser = getattr(run.options, "recogniser", None)
-    speech.report_table4(report, speech.compare_takes(run.takes, recogniser=recogniser))
+    speech.report_table4(report, speech.compare_takes(run.takes, recogniser=run.options.recogniser))

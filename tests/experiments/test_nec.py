@@ -79,7 +79,11 @@ def test_overshadow_hides_in_noise_but_not_alone(tmp_path, perfect_selector):
 
 def test_the_shadow_fades_faster_than_the_talker(tmp_path, perfect_selector):
     made = tables(
-        "distance", tmp_path, [phone("Moto Z4"), phone("iPhone X")], mixtures=1, distances_m="3,30cm"
+        "distance",
+        tmp_path,
+        [phone("Moto Z4", offset_m=0.11), phone("iPhone X")],
+        mixtures=1,
+        distances_m="3,30cm",
     )
     near, far = made["distance"].query("shadow == 'overshadow' and phone == 'Moto Z4'").itertuples()
     strong, weak = made["speech_distance"].itertuples()
@@ -108,7 +112,7 @@ def test_only_overshadow_and_the_key_spare_the_other_talker(tmp_path, perfect_se
     assert change_db["scramble, recovered"] > -1
 
 
-def test_words_are_counted_where_there_are_any_and_a_phone_beside_the_beam_is_named(tmp_path, monkeypatch):
+def test_words_are_counted_where_there_are_any_and_a_phone_beside_the_beam_is_aimed_at(tmp_path, monkeypatch):
     monkeypatch.setattr("micbench.speech.installed.find_spec", lambda name: True)
     deaf = SimpleNamespace(transcribe_all=lambda clips: [""] * len(clips))
     for module in ("speech.trials.scene", "speech.scoring.take_scores"):
@@ -121,7 +125,7 @@ def test_words_are_counted_where_there_are_any_and_a_phone_beside_the_beam_is_na
     rows = tables("baselines", tmp_path, phones, recogniser="any", **options)["baselines"]
     assert rows[["trials", "target_words", "target_wer_percent"]].to_numpy().tolist() == [[1, 3, 100]] * 2
     assert set(rows.speech) == {"built-in synthetic speech"}
-    assert "Moto Z4 stands beside the beam" in (tmp_path / "tables" / "baselines.md").read_text()
+    assert {take.placement.aim_m for take in Run(tmp_path).takes} == {0.11}
     assert find_experiment("baselines").parse({"recogniser": "none"})["recogniser"] is None
 
 

@@ -1,6 +1,5 @@
 """Speech plus noise on an ideal channel, for runs that need no bench."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from micbench.rig.events import notify
 from micbench.runs.records import OK, Entry, Placement, TakeEntry
 from micbench.runs.run import SCORES, Run
 from micbench.runs.take import Take
@@ -85,7 +85,7 @@ class IdealChannel:
         """A row for each trial and recogniser: its tags, STOI and word counts."""
         listener = listener or Listener()
         if self._is_new:
-            print(f"Scoring. If it stops, go on with: micbench resume {self.run.folder}", file=sys.stderr)
+            notify(f"Scoring. If it stops, go on with: micbench resume {self.run.folder}")
         mean_s = pd.Series([said.audio.duration_s for one in self.targets for said in one.sentences]).mean()
 
         def stoi(missing: list[Take]) -> Any:

@@ -10,6 +10,7 @@ from typing import Annotated, get_args
 from pydantic import AfterValidator, Field
 
 from micbench.errors import InputError
+from micbench.runner.options import ANALYSIS_ONLY
 from micbench.signals import modulation, stimuli
 from micbench.signals.units import CarrierHz, Decibels, Metres, Seconds, Vpp
 from micbench.speech.babble.babbler import KINDS, MAX_TRACKS, check_kind
@@ -111,10 +112,11 @@ Snrs = Annotated[
 # The listeners.
 Recogniser = Annotated[
     _RecogniserName | None,
+    ANALYSIS_ONLY,
     AfterValidator(lambda name: None if name == NO_RECOGNISER else name),
     "Also count the words that this recogniser recovers: whisper, wav2vec2, a Hugging Face name or a folder",
 ]
-RecogniserNames = tuple[_RecogniserName, ...] | None
+RecogniserNames = Annotated[tuple[_RecogniserName, ...] | None, ANALYSIS_ONLY]
 Recognisers = Annotated[
     RecogniserNames,
     "What tries to recover the words: whisper, wav2vec2, Hugging Face names or folders, or none. "

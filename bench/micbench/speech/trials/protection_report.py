@@ -16,7 +16,6 @@ from micbench.speech.nec.shadow_level import PROTECTING_FALL_DB
 from micbench.speech.trials.protection import CHANGES, TALKERS, speech_distances
 
 MAX_CLIPPED_PERCENT = 1
-MAX_OFF_AXIS_DB = 1
 SDR_NOTE = (
     "SDR (signal-to-distortion ratio) is one talker's power in the recording against everything else in it."
 )
@@ -54,7 +53,7 @@ def scene_notes(report: Report, rows: pd.DataFrame) -> list[str]:
         conditions.append(f"AM depth {_listed((100 * depths).round())} %")
     if hasattr(options, "route"):
         conditions.append(f"scheme {options.scheme}, route {options.route}")
-    return [*notes, *_beside_the_beam(report.run, shadowed), report.conditions(*conditions)]
+    return [*notes, report.conditions(*conditions)]
 
 
 def _tag(rows: pd.DataFrame, name: str) -> pd.Series:
@@ -74,14 +73,6 @@ def _weakened(report: Report, shadow: str, at_m: float, rows: pd.DataFrame) -> I
         if len(needed_vpp := _tag(rows, "needed_vpp")):
             cure = f" To arrive whole it needs a --drive of about {needed_vpp.max():g} Vpp."
         yield f"At {at_m:g} m, {clipped:.0f} % of the samples of {shadow} were over full scale.{cure}"
-
-
-def _beside_the_beam(run: Run, shadowed: pd.DataFrame) -> Iterator[str]:
-    beam = shadowed.carrier_hz.max(), run.conditions.emitter_diameter_m
-    for phone in run.phones:
-        loss_db = float(run.conditions.air.off_axis_loss_db(*beam, phone.offset_m, shadowed.distance_m.min()))
-        if loss_db > MAX_OFF_AXIS_DB and phone.name in set(shadowed.phone):
-            yield f"{phone.name} stands beside the beam, where its shadow is {loss_db:.0f} dB weaker."
 
 
 def _listed(values: pd.Series) -> str:

@@ -16,7 +16,7 @@ from micbench.speech.corpus import RATE_HZ, Mixture
 from micbench.speech.nec.scramble import recover
 from micbench.speech.scoring.take_scores import load_recogniser
 from micbench.speech.trials.loudness import TALKER_DB_SPL, steady_like, talker_gain
-from micbench.speech.trials.sending import Beam, Sender, Sent, as_given
+from micbench.speech.trials.sending import Beam, Sender, Sent, Spot, as_given
 
 OFF, OWN = "off", "own"
 MIN_MIXTURE_S = 1
@@ -29,6 +29,7 @@ class Scene:
     It is told all the `mixtures`, `beams`, `distances_m` and `shadows` to come, so that it can refuse
     anything bad before the first sound. `phone` is the one that a cancelling shadow is corrected for, and the
     only one that records unless `every_phone` is set. It defaults to the one that demodulates best.
+    With `in_turns`, `compare` records on every phone unless one is chosen, a beam's width at a time.
     `talker_db_spl` is the talkers' A-weighted level at 5 cm. A `recogniser` is loaded now, to check it.
     """
 
@@ -42,6 +43,7 @@ class Scene:
         *,
         phone: str | None = None,
         every_phone: bool = False,
+        in_turns: bool = False,
         talker_db_spl: float = TALKER_DB_SPL,
         recogniser: str | None = None,
     ) -> None:
@@ -58,13 +60,15 @@ class Scene:
         self._latest: tuple[Mixture, dict[str, Audio]] = mixtures[0], {}
         for name in shadows:
             self._shadow(self._latest[0], name)
+        every_phone = every_phone or (in_turns and not (phone or cancelling))
         if phone is None and (cancelling or not every_phone):
             phone = strongest_phone(rig, beams[0].carrier_hz, beams[0].drive_vpp, distances_m[0], talker=True)
         if cancelling and any(known.kind == "app" and known.name == phone for known in rig.run.phones):
             raise InputError(
                 f"{cancelling} cannot be corrected for {phone}, whose recordings come only later"
             )
-        self.phone = phone
+        self.phone, self._in_turns = phone, in_turns
+        self._top_carrier_hz = max(beam.carrier_hz for beam in beams)
         self._phones = rig.phones if every_phone else [str(phone)]
         targets = [mixture.target.samples for mixture in mixtures[:LEVEL_MIXTURES]]
         speech = Audio(np.concatenate(targets), RATE_HZ)
@@ -76,16 +80,19 @@ class Scene:
         self, mixtures: Iterable[Mixture], distance_m: float, shadows: Sequence[str], beam: Beam, **tags: Any
     ) -> None:
         """Play each mixture with no shadow, and then with each of `shadows`."""
-        for mixture in mixtures:
-            control = self.control(mixture, distance_m, **tags)
-            for name in shadows:
-                self.play_with(mixture, distance_m, name, beam, control, **tags)
+        for spot in self._spots(distance_m):
+            for mixture in mixtures:
+                control = self._take(mixture, spot, None, OFF, None, tags)
+                for name in shadows:
+                    self._send(
+                        mixture, spot, self._fitted(mixture, name, beam, spot), beam, name, control, tags
+                    )
 
     def control(
         self, mixture: Mixture, distance_m: float, *, repeats: Take | None = None, **tags: Any
     ) -> Take:
         """Play the talkers alone. A second control that `repeats` the first shows what chance does."""
-        return self._take(mixture, distance_m, None, OFF, repeats, tags)
+        return self._take(mixture, self._spots(distance_m)[0], None, OFF, repeats, tags)
 
     def play_with(
         self,
@@ -103,21 +110,43 @@ class Scene:
         `shadow` is a defence's name, or a signal whose full scale modulates the carrier fully.
         The take of a signal is tagged as the shadow `name`.
         """
+        spot = self._spots(distance_m)[0]
         if isinstance(shadow, Audio):
-            sent = as_given(shadow)
-        else:
-            name, sent = shadow, self._fitted(mixture, shadow, beam, distance_m)
-        drive_vpp = beam.drive_vpp or self._rig.drive_vpp
-        tags |= sent.tags | {"carrier_hz": beam.carrier_hz, "drive_vpp": drive_vpp}
-        tags |= {"shadow_rms": round(sent.signal.rms, 3), "depth": round(self._rig.depth(beam.route), 3)}
-        ultrasound = Ultrasound(sent.signal, beam.carrier_hz, drive_vpp, beam.scheme, beam.route)
-        return self._take(mixture, distance_m, ultrasound, name, control, tags)
+            return self._send(mixture, spot, as_given(shadow), beam, name, control, tags)
+        return self._send(
+            mixture, spot, self._fitted(mixture, shadow, beam, spot), beam, shadow, control, tags
+        )
 
-    def _fitted(self, mixture: Mixture, name: str, beam: Beam, distance_m: float) -> Sent:
+    def _spots(self, distance_m: float) -> list[Spot]:
+        """Phones that record at once have the beam on the chosen phone, or else on the most of them."""
+        turns = self._rig.turns(self._top_carrier_hz, distance_m, self._phones)
+        if self._in_turns:
+            return [Spot(distance_m, turn.aim_m, tuple(turn.phones)) for turn in turns]
+        best = max(turns, key=lambda turn: (self.phone in turn.phones, len(turn.phones)))
+        return [Spot(distance_m, best.aim_m, tuple(self._phones))]
+
+    def _fitted(self, mixture: Mixture, name: str, beam: Beam, spot: Spot) -> Sent:
         shadow = self._shadow(mixture, name)
         if defences.find_defence(name).cancels:
-            return self._sender.cancelling(shadow, beam, distance_m, str(self.phone))
-        return self._sender.masking(shadow, beam, distance_m, self._phones)
+            return self._sender.cancelling(shadow, beam, spot, str(self.phone))
+        return self._sender.masking(shadow, beam, spot)
+
+    def _send(
+        self,
+        mixture: Mixture,
+        spot: Spot,
+        sent: Sent,
+        beam: Beam,
+        name: str,
+        control: Take,
+        tags: dict[str, Any],
+    ) -> Take:
+        drive_vpp = beam.drive_vpp or self._rig.drive_vpp
+        tags = tags | sent.tags | {"carrier_hz": beam.carrier_hz, "drive_vpp": drive_vpp}
+        tags |= {"shadow_rms": round(sent.signal.rms, 3), "depth": round(self._rig.depth(beam.route), 3)}
+        tags["key"] = _key(self._rig.seed)
+        ultrasound = Ultrasound(sent.signal, beam.carrier_hz, drive_vpp, beam.scheme, beam.route)
+        return self._take(mixture, spot, ultrasound, name, control, tags)
 
     def _shadow(self, mixture: Mixture, name: str) -> Audio:
         """The latest mixture's shadows are kept, since the same one goes out on each carrier."""
@@ -131,7 +160,7 @@ class Scene:
     def _take(
         self,
         mixture: Mixture,
-        distance_m: float,
+        spot: Spot,
         ultrasound: Ultrasound | None,
         shadow: str,
         control: Take | None,
@@ -141,17 +170,8 @@ class Scene:
         references = {name: audio for name, audio in talkers.items() if audio.rms}
         tags = {"shadow": shadow, "control": control and control.number, **tags}
         tags |= {"target_text": mixture.target_text, "other_text": mixture.other_text}
-        if ultrasound:
-            tags["key"] = _key(self._rig.seed)
-        played = (self._gain * mixture.mixed.samples).clip(-1, 1).astype(np.float32)
-        return self._rig.take(
-            Playback(Audio(played, RATE_HZ), ultrasound, references),
-            distance_m,
-            label=f"shadow {shadow}",
-            tags=tags,
-            phones=self._phones,
-            talker=True,
-        )
+        played = Audio((self._gain * mixture.mixed.samples).clip(-1, 1).astype(np.float32), RATE_HZ)
+        return spot.take(self._rig, Playback(played, ultrasound, references), f"shadow {shadow}", tags)
 
 
 def _check_speech(mixtures: Sequence[Mixture], recogniser: str | None) -> None:

@@ -1,8 +1,7 @@
 """From a shadow as it should arrive at the phones, to the signal that modulates the carrier."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +36,19 @@ class Beam:
 
 
 @dataclass(frozen=True)
+class Spot:
+    """Where a take is made: the distance, the point of the stack on the beam's axis, and who records."""
+
+    distance_m: float
+    aim_m: float
+    phones: tuple[str, ...]
+
+    def take(self, rig: Rig, playback: Playback, label: str, tags: dict[str, Any]) -> Take:
+        place: dict[str, Any] = {"phones": self.phones, "aim_m": self.aim_m, "talker": True}
+        return rig.take(playback, self.distance_m, label=label, tags=tags, **place)
+
+
+@dataclass(frozen=True)
 class Sent:
     """A signal whose full scale modulates the carrier fully, and the tags that say how it was made."""
 
@@ -51,7 +63,7 @@ def as_given(signal: Audio) -> Sent:
 
 
 class Sender:
-    """Measures how the emitter reaches the phones, once for each beam and distance, and fits shadows to it.
+    """Measures how the emitter reaches the phones, once for each beam and spot, and fits shadows to it.
 
     `talker` is steady noise like the targets, in the mixtures' scale, and `talker_gain` is the gain at
     which the loudspeaker plays them.
@@ -61,9 +73,9 @@ class Sender:
         self._rig, self._talker, self._talker_gain = rig, talker, talker_gain
         self._calibrations: dict[tuple, dict[str, Calibration]] = {}
 
-    def cancelling(self, shadow: Audio, beam: Beam, distance_m: float, phone: str) -> Sent:
+    def cancelling(self, shadow: Audio, beam: Beam, spot: Spot, phone: str) -> Sent:
         """Corrected for that phone's delay, gain and response, if it hears the emitter at all."""
-        calibration = self._calibrated(beam, distance_m, [phone], EXACT_PERIODS).get(phone)
+        calibration = self._calibrated(beam, replace(spot, phones=(phone,)), EXACT_PERIODS).get(phone)
         if not (calibration and calibration.is_usable):
             sent = as_given(shadow)
             return Sent(sent.signal, sent.tags | {"corrected_for": ""})
@@ -71,21 +83,21 @@ class Sender:
         shortfall = calibration.corrected(self._talker.scaled(self._talker_gain)).rms / EXACT_RMS
         return Sent(sent.signal, sent.tags | {"corrected_for": phone} | self._needed_drive(beam, shortfall))
 
-    def masking(self, shadow: Audio, beam: Beam, distance_m: float, phones: Sequence[str]) -> Sent:
+    def masking(self, shadow: Audio, beam: Beam, spot: Spot) -> Sent:
         """As strong as the phone that demodulates least needs, within what full scale allows."""
         usual_rms = OVERSHADOW_GAIN * self._talker.rms
-        needed_rms = usual_rms * self._needed_gain(beam, distance_m, phones)
+        needed_rms = usual_rms * self._needed_gain(beam, spot)
         # The gain is set for a usual shadow, so that a faint one (the target talks alone) stays faint.
         # It may overshoot, so that one that is a little weaker than usual still fills the envelope.
         gain = np.clip(needed_rms, shadow_level.LEAST_RMS, 1.5 * shadow_level.MOST_RMS) / usual_rms
         signal = at_limited_level(shadow, min(float(gain) * shadow.rms, shadow_level.MOST_RMS))
         return Sent(signal, self._needed_drive(beam, needed_rms / shadow_level.MOST_RMS))
 
-    def _needed_gain(self, beam: Beam, distance_m: float, phones: Sequence[str]) -> float:
+    def _needed_gain(self, beam: Beam, spot: Spot) -> float:
         """Infinite if a phone does not hear the emitter, or cannot be asked because it records by an app."""
-        if any(phone.kind == "app" and phone.name in phones for phone in self._rig.run.phones):
+        if any(phone.kind == "app" and phone.name in spot.phones for phone in self._rig.run.phones):
             return math.inf
-        calibrations = self._calibrated(beam, distance_m, phones, LEVEL_PERIODS).values()
+        calibrations = self._calibrated(beam, spot, LEVEL_PERIODS).values()
         if not calibrations or not all(calibration.is_usable for calibration in calibrations):
             return math.inf
         return self._talker_gain * 10 ** (-min(calibration.gain_db for calibration in calibrations) / 20)
@@ -95,23 +107,14 @@ class Sender:
         needed_vpp = (beam.drive_vpp or self._rig.drive_vpp) * shortfall**0.5
         return {"needed_vpp": float(f"{needed_vpp:.2g}")} if math.isfinite(needed_vpp) else {}
 
-    def _calibrated(
-        self, beam: Beam, distance_m: float, phones: Sequence[str], periods: int
-    ) -> dict[str, Calibration]:
-        key = beam, distance_m, tuple(phones), periods
+    def _calibrated(self, beam: Beam, spot: Spot, periods: int) -> dict[str, Calibration]:
+        key = beam, spot, periods
         if key not in self._calibrations:
             drive_vpp = beam.drive_vpp or self._rig.drive_vpp
             loudspeaker, emitter = calibration_noises(periods)
-            take = self._rig.take(
-                Playback(
-                    loudspeaker, Ultrasound(emitter, beam.carrier_hz, drive_vpp, beam.scheme, beam.route)
-                ),
-                distance_m,
-                label=CALIBRATION,
-                tags={"carrier_hz": beam.carrier_hz, "drive_vpp": drive_vpp},
-                phones=phones,
-                talker=True,
-            )
+            ultrasound = Ultrasound(emitter, beam.carrier_hz, drive_vpp, beam.scheme, beam.route)
+            tags = {"carrier_hz": beam.carrier_hz, "drive_vpp": drive_vpp}
+            take = spot.take(self._rig, Playback(loudspeaker, ultrasound), CALIBRATION, tags)
             self._calibrations[key] = calibrations_of(take)
         return self._calibrations[key]
 

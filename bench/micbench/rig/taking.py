@@ -112,12 +112,13 @@ class Taker:
             raise
         recordings = self._recorders.stop(timeline)
         with ThreadPoolExecutor(os.cpu_count()) as pool:  # The bench waits for this.
-            clips = pool.map(partial(_check, timeline), recordings.values())
+            clips = pool.map(partial(_check, stimulus, timeline), recordings.values())
         return Attempt(timeline, recordings, dict(zip(recordings, clips, strict=True)))
 
 
-def _check(timeline: Timeline, recording: Recording | PhoneError) -> Clip:
+def _check(stimulus: Stimulus, timeline: Timeline, recording: Recording | PhoneError) -> Clip:
     if isinstance(recording, PhoneError):
         return Clip(recording.status, str(recording))
-    clip = check_clip(Audio(recording.samples, recording.rate_hz), timeline)
+    played = stimulus.played.values() if isinstance(stimulus, Playback) else None
+    clip = check_clip(Audio(recording.samples, recording.rate_hz), timeline, played=played)
     return replace(clip, settings=recording.settings)

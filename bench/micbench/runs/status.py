@@ -21,6 +21,7 @@ class Status(StrEnum):
     NO_MARKER = "no marker"
     CUT_SHORT = "cut short"
     MUTED = "muted"
+    NOISE_GATE = "noise gate"
     CLIPPING = "clipping"
     LOST_SAMPLES = "lost samples"
     NOISE_SUPPRESSION = "noise suppression"

@@ -1,15 +1,19 @@
-"""Takes are whole at both ends, however cold or late a phone's microphone is."""
+"""Takes through the rig, on phones whose microphones are cold, late, gated or more than one."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import micbench
 from micbench.analysis.alignment import aligned
-from micbench.lab import Audio, Playback, open_bench
+from micbench.lab import Audio, Playback, Run, Ultrasound, open_bench, read_audio
+from micbench.lab.speech import score_takes
 from micbench.runner.benches import Embedded
 from micbench.signals.timeline import BODY_START_S
 from micbench.sim.bench import SimBench
+from micbench.sim.physics.recording import handset
 from tests.benches import pair, phone
 
 SOUND_S = 1.0
@@ -68,3 +72,48 @@ def test_a_microphone_that_gives_only_zeros_is_waited_for_once(tmp_path):
         rig.take(TONE)
         extra_s, take = seconds_beyond_the_sound(sim, rig)
     assert take.clips["Mi 8 Lite"].status == "silent" and extra_s < 0.5
+
+
+@pytest.mark.parametrize(("fault", "attempts"), [("inserted_zeros", 2), ("noise_gate", 1)])
+def test_zeros_put_in_cost_a_second_try_and_a_gate_in_the_pauses_costs_nothing(tmp_path, fault, attempts):
+    words = np.tile(np.pad(TONE.loudspeaker.samples, (0, 8000)), 5)[:-8000]
+    with SimBench([phone("iPhone X", kind="browser", agc=False)], room="free") as sim:
+        sim.phones["iPhone X"].faults.inject(fault, times=1)
+        with open_bench(Embedded(sim), tmp_path) as rig:
+            take = rig.take(Playback(Audio(words, 16_000)))
+    assert take.valid_phones == ["iPhone X"] and len(take.entry.attempts) == attempts
+    assert (np.mean(take.recording("iPhone X").samples == 0) > 0.2) == (fault == "noise_gate")
+
+
+class TwoMicrophones:
+    channels = 2
+
+    def __init__(self, *captures):
+        self._captures = captures
+        self.rate_hz, self.start_up_s = captures[0].rate_hz, max(capture.start_up_s for capture in captures)
+
+    def skip(self):
+        for capture in self._captures:
+            capture.skip()
+
+    def read(self):
+        return np.column_stack([capture.read() for capture in self._captures])
+
+
+def test_a_phones_second_microphone_is_stored_and_counts_when_it_is_jammed_less(tmp_path):
+    jammed = phone("Mi 8 Lite", agc=False)
+    speech = read_audio(next(Path(micbench.__file__).parent.glob("speech/builtin/talkers/john/*.opus")))
+    speech = speech.cut(0, 2).scaled(0.03 / speech.rms)
+    noise = Audio(np.random.default_rng(0).uniform(-1, 1, 16_000).astype(np.float32), 8_000)
+    with SimBench([jammed], room="free") as sim:
+        first, second = (handset(sim.room, model) for model in (jammed, replace(jammed, k2_per_pa=0)))
+        sim.phones[jammed.name].handset = replace(
+            first, capture=lambda source: TwoMicrophones(first.capture(source), second.capture(source))
+        )
+        with open_bench(Embedded(sim), tmp_path) as rig:
+            jamming = Ultrasound(noise, 27_400, rig.drive_vpp)
+            rig.take(Playback(speech, jamming, references={"talker": speech}), 0.3)
+    (take,) = Run(tmp_path).takes
+    main, other = take.channels(jammed.name)
+    assert take.valid_phones == [jammed.name] and main.rms > 1.2 * other.rms
+    assert score_takes([take]).channel.tolist() == [2]

@@ -104,9 +104,16 @@ def step_lag_s(take: Take, phone: str) -> float:
 
 def heard(take: Take, phone: str, rate_hz: int = 16_000) -> Audio:
     """What a phone recorded of the take's body, in step with what the loudspeaker played."""
+    return heard_channels(take, phone, rate_hz)[0]
+
+
+def heard_channels(take: Take, phone: str, rate_hz: int = 16_000) -> list[Audio]:
+    """As `heard`, for each of the phone's microphones."""
     clip = take.clips[phone]
     if clip.status != OK or clip.alignment is None:
         raise InputError(f"take {take.number} of {phone} is invalid ({clip.status}), so it cannot be scored")
     timeline = take.entry.attempts[clip.attempt]
-    whole = aligned(take.recording(phone), clip.alignment, timeline.duration_s, rate_hz)
-    return whole.cut(BODY_START_S, timeline.body_s)
+    return [
+        aligned(channel, clip.alignment, timeline.duration_s, rate_hz).cut(BODY_START_S, timeline.body_s)
+        for channel in take.channels(phone)
+    ]

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from micbench.analysis.levels import heard
+from micbench.analysis.levels import heard_channels
 from micbench.errors import InputError, MissingExtraError
 from micbench.runs.records import OK
 from micbench.runs.take import Take
@@ -64,7 +64,7 @@ def ideal_mix(trial: Take, treat: Treatment | None = None) -> Audio:
 
 def _recordings(take: Take, treat: Treatment | None) -> dict[str, list[Audio]]:
     """Each valid phone's channels, aligned and treated."""
-    aligned = {phone: [heard(take, phone)] for phone in take.valid_phones}
+    aligned = {phone: heard_channels(take, phone) for phone in take.valid_phones}
     return {
         phone: [treat(audio, take) if treat else audio for audio in channels]
         for phone, channels in aligned.items()

@@ -19,6 +19,11 @@ def concerns(settings: Mapping[str, str]) -> list[str]:
             f"it records from {settings.get('input', 'an unnamed input')!r}, and also has {others}. "
             "Unplug any headset, and switch Bluetooth off"
         )
+    if settings.get("host_api") in ("MME", "Windows DirectSound"):
+        sentences.append(
+            f"Windows may resample and enhance what it records through {settings['host_api']}. "
+            "Add WASAPI to the device's name"
+        )
     left_on = [name for key, name in EFFECTS.items() if settings.get(key) == "on"]
     if left_on and settings.get("source") in MEASURING_SOURCES:
         cure = "another browser" if settings["source"] == "browser" else "another audio source"

@@ -24,10 +24,10 @@ def milliseconds(action):
 
 
 def take(phones, clock, apply=map):
-    for step in (AndroidPhone.connect, AndroidPhone.start):
+    for step in (AndroidPhone.connect, AndroidPhone.live_s, AndroidPhone.start):
         list(apply(step, phones))
     clock.sleep(TAKE_S)
-    for step in (AndroidPhone.is_live, AndroidPhone.stop):
+    for step in (AndroidPhone.peek, AndroidPhone.stop):
         list(apply(step, phones))
 
 

@@ -39,6 +39,26 @@ FLAGS = [
 PHONE_SCREEN = {"width": 375, "height": 667, "deviceScaleFactor": 2, "mobile": True}
 # The file plays from the tap on, before the take starts; and Chromium repeats a finished file's last block.
 PADDING_S = 2.0
+# Keeps every track and audio context that the page makes, so that a test can see and upset them.
+SPY = """
+window.tracks = [];
+window.contexts = [];
+window.permission = Promise.resolve();
+{
+  const ask = MediaDevices.prototype.getUserMedia;
+  MediaDevices.prototype.getUserMedia = async function (wanted) {
+    await permission;
+    const stream = await ask.call(this, wanted);
+    tracks.push(...stream.getTracks());
+    return stream;
+  };
+  window.AudioContext = class extends AudioContext {
+    constructor(options) { super(options); contexts.push(this); }
+  };
+}
+window.isListening = () => tracks.some((track) => track.readyState === "live");
+window.withdraw = () => { tracks.at(-1).stop(); tracks.at(-1).onended(); };
+"""
 
 
 class Chromium:
@@ -87,7 +107,24 @@ class Chromium:
         self._process.communicate()
 
 
-class Tab:
+class Page:
+    """What tests do with the recorder page in any browser. A subclass has `evaluate`."""
+
+    def wait_until(self, expression):
+        met = any(self.evaluate(expression) for _ in Deadline(30).attempts())
+        assert met, f"{expression} never held for: {self.evaluate('document.body.innerText')}"
+
+    def wait_for_title(self, text):
+        self.wait_until(f"document.querySelector('h1')?.innerText === {json.dumps(text)}")
+
+    def wait_for_words(self, words):
+        self.wait_until(f"document.body.innerText.includes({json.dumps(words)})")
+
+    def tap(self):
+        self.evaluate("document.querySelector('button').click()")
+
+
+class Tab(Page):
     def __init__(self, browser, url):
         self._browser = browser
         self._target = browser.call("Target.createTarget", url="about:blank")["targetId"]
@@ -103,16 +140,6 @@ class Tab:
 
     def evaluate(self, expression):
         return self.call("Runtime.evaluate", expression=expression, userGesture=True)["result"].get("value")
-
-    def wait_until(self, expression):
-        met = any(self.evaluate(expression) for _ in Deadline(30).attempts())
-        assert met, f"{expression} never held for: {self.evaluate('document.body.innerText')}"
-
-    def wait_for_title(self, text):
-        self.wait_until(f"document.querySelector('h1').innerText === {json.dumps(text)}")
-
-    def tap(self):
-        self.evaluate("document.querySelector('button').click()")
 
     def screenshot(self, path):
         path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.needs import need
+
 ROOT = Path(__file__).parents[2]
 APP_SOURCE = ROOT / "devices" / "android"
 PEERS = Path(os.environ.get("MICBENCH_PHONE_PEERS", "/var/cache/micbench/phone-peers")) / "usr"
@@ -16,10 +18,24 @@ def has_typelib(name):
     return Path(SYSTEM_PYTHON).exists() and any(Path("/usr/lib").glob(f"*/girepository-1.0/{name}.typelib"))
 
 
-def run_checks(launcher, file, folder):
+def run_checks(launcher, file, folder, environment=None):
     """Run a file of tests in a process of its own, started through the launcher's command."""
     pytest = [sys.executable, "-m", "pytest", "-q", "-pno:cacheprovider", f"--basetemp={folder}"]
     result = subprocess.run(
-        [*launcher, *pytest, f"tests/devices/{file}"], cwd=ROOT, capture_output=True, text=True, timeout=300
+        [*launcher, *pytest, f"tests/devices/{file}"],
+        cwd=ROOT,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
     )
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def confined():
+    """A launcher with loopback as its only network. What it starts ends with it, however that ends."""
+    unshare = ["unshare", "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
+    launcher = [*unshare, sys.executable, "-m", "tests.devices.confinement"]
+    trial = subprocess.run([*launcher, "true"], cwd=ROOT, capture_output=True, text=True)
+    need(trial.returncode == 0, f"confinement, which needs root ({trial.stderr.strip()}),")
+    return launcher

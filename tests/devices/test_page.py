@@ -7,15 +7,26 @@ import numpy as np
 import pytest
 import soundfile
 
-from micbench_devices import Timeouts
+from micbench_devices import Timeouts, concerns
 from micbench_devices.browser import BrowserHub
 from micbench_devices.deadline import Deadline
-from tests.devices.chromium import Chromium
+from tests.devices.chromium import SPY, Chromium
 from tests.devices.handsets import fails
 
 RATE_HZ = 44_100
 NOISE = np.random.default_rng(0).integers(-8000, 8000, RATE_HZ, np.int16)
 STRETCH_FRAMES = 4096  # Two of the page's blocks, so each has a join in it.
+SECOND_INPUT_IS_THE_IPHONES = """
+window.names = {"Fake Audio Input 2": "iPhone-Mikrofon"};
+for (const {prototype} of [MediaDeviceInfo, MediaStreamTrack]) {
+  const {get} = Object.getOwnPropertyDescriptor(prototype, "label");
+  Object.defineProperty(prototype, "label", {get() { return names[get.call(this)] ?? get.call(this); }});
+}
+"""
+HURRY_RETRIES = """
+window.retries = 0;
+window.setTimeout = (action) => (retries++, queueMicrotask(action));
+"""
 
 
 @pytest.fixture(scope="module")
@@ -39,16 +50,47 @@ def phone(hub, request):
 
 
 @pytest.fixture
-def tab(browser, phone):
-    """Mid-take."""
+def new_tab(browser, phone):
     tab = browser.open(phone.url)
-    tab.wait_for_title("Not recording")
+    tab.wait_for_words("Once you allow it")
+    tab.evaluate(SPY)
     assert not phone.has_page
+    yield tab
+    with contextlib.suppress(AssertionError):  # The test may have closed it.
+        tab.close()
+
+
+@pytest.fixture
+def tab(new_tab, phone):
+    """Mid-take."""
+    tab = new_tab
     tab.tap()
     assert "Chrome" in phone.connect().os_build
     phone.start()
     assert any(phone.is_live() for _ in Deadline(30).attempts())
     return tab
+
+
+def assert_off(tab, words):
+    tab.wait_for_words(words)
+    assert (
+        tab.evaluate("[document.querySelector('h1').innerText, isListening()].join()")
+        == "Not recording,false"
+    )
+
+
+def allow_again(tab):
+    """The page ignores a tap that follows another at once."""
+    tab.wait_until("button.click(), button.innerText === 'Stop'")
+
+
+def assert_records(tab, phone):
+    phone.timeouts = Timeouts()
+    phone.connect()
+    phone.start()
+    assert any(phone.is_live() for _ in Deadline(30).attempts())
+    tab.wait_for_title("RECORDING")
+    phone.stop()
 
 
 def holds_a_stretch_of_the_file(recording):
@@ -72,9 +114,12 @@ def test_the_page_shows_that_it_records_and_sends_exact_samples(tab, phone):
     assert recording.rate_hz == RATE_HZ
     for effect in ("echo_canceller", "noise_suppressor", "automatic_gain_control"):
         assert recording.settings[effect] == "off"
+    (concern,) = concerns(recording.settings)  # Chromium's fake computer has three inputs.
+    assert "Fake Audio Input 2" in concern
     tab.wait_for_title("Mic is on")
+    assert phone.live_s() > 0.3
     phone.close()
-    tab.wait_for_title("Not recording")
+    assert_off(tab, "The bench has finished")
 
 
 def test_closing_the_tab_mid_take_is_an_error(tab, phone):
@@ -84,17 +129,106 @@ def test_closing_the_tab_mid_take_is_an_error(tab, phone):
         phone.stop()
 
 
-def test_stop_on_the_phone_ends_the_take_until_the_next_tap(tab, phone):
-    tab.tap()
-    tab.wait_for_title("Not recording")
-    with fails("stopped on phone"):
+@pytest.mark.parametrize("is_in_take", [True, False])
+def test_stop_even_tapped_twice_holds_until_the_next_tap_and_the_bench_names_it(tab, phone, is_in_take):
+    if not is_in_take:
         phone.stop()
+    tab.evaluate("button.click(), button.click()")
+    assert_off(tab, "Stopped on this phone")
+    assert any(not phone.has_page for _ in Deadline(30).attempts())
+    if is_in_take:
+        with fails("stopped on phone"):
+            phone.stop()
     phone.timeouts = Timeouts(person_s=0.1)
-    with fails("page not open"):
+    with fails("stopped on phone"):
         phone.connect()
-    phone.timeouts = Timeouts()
-    tab.tap()
+    assert_off(tab, "Stopped on this phone")
+    allow_again(tab)
+    assert_records(tab, phone)
+
+
+def test_a_withdrawn_microphone_is_shown_as_off_and_comes_back_once_it_is_allowed(tab, phone):
+    tab.evaluate("permission = Promise.reject(new DOMException('', 'NotAllowedError')), withdraw()")
+    assert_off(tab, "took the microphone away")
+    with fails("microphone taken"):
+        phone.stop()
+    phone.timeouts = Timeouts(person_s=1)
+    with fails("no permission"):
+        phone.connect()
+    assert_off(tab, "Allow it in the browser's settings")
+    tab.evaluate("permission = null")
+    allow_again(tab)
+    assert_records(tab, phone)
+
+
+def test_after_an_interruption_the_page_comes_back_by_itself(tab, phone):
+    tab.evaluate("contexts[0].resume = async () => {}, contexts[0].suspend()")
+    tab.wait_for_title("Interrupted")
+    with fails("microphone taken"):
+        phone.stop()
+    tab.evaluate("delete contexts[0].resume")
+    assert_records(tab, phone)
+    tab.evaluate("withdraw()")
+    assert_records(tab, phone)
+
+
+def test_an_iphone_leaves_a_headset_for_its_own_microphone(new_tab, phone):
+    new_tab.call("Emulation.setUserAgentOverride", userAgent="iPhone")
+    new_tab.evaluate(SECOND_INPUT_IS_THE_IPHONES)
+    new_tab.tap()
     phone.connect()
+    phone.start()
+    settings = phone.peek().settings
+    assert settings["input"] == "iPhone-Mikrofon" and not concerns(settings)
+    new_tab.evaluate("names['Fake Audio Input 1'] = 'AirPods', navigator.mediaDevices.ondevicechange()")
+    new_tab.wait_until("tracks.length > 2")
+    with fails("headset"):
+        phone.stop()
+    assert_records(new_tab, phone)
+
+
+def test_stop_while_the_browser_is_asking_leaves_the_microphone_off(new_tab):
+    new_tab.evaluate("permission = new Promise((allow) => window.allow = allow), button.click()")
+    assert_off(new_tab, "Waiting for permission")
+    new_tab.wait_until("button.click(), button.innerText !== 'Stop'")
+    new_tab.evaluate("allow()")
+    new_tab.wait_until("tracks.length === 1")
+    assert_off(new_tab, "Stopped on this phone")
+
+
+def test_a_reload_says_that_it_switched_the_microphone_off(tab, phone):
+    tab.call("Page.reload")
+    tab.wait_for_words("The page was reloaded")
+    with fails("app closed", "reloaded"):
+        phone.stop()
+
+
+def test_a_page_says_when_another_has_taken_over(browser, tab, phone):
+    other = browser.open(phone.url)
+    other.wait_for_words("Once you allow it")
+    other.tap()
+    assert_off(tab, "opened in another tab")
+
+
+def test_a_page_that_cannot_reach_the_bench_never_opens_the_microphone(hub, phone, new_tab, monkeypatch):
+    monkeypatch.setattr(hub, "_phones", {})
+    new_tab.tap()
+    assert_off(new_tab, "Cannot reach the bench. Its run may be over")
+    assert new_tab.evaluate("tracks.length") == 0
+
+
+def test_a_page_that_lost_the_bench_keeps_trying_for_minutes(hub, tab, phone, monkeypatch):
+    tab.evaluate(HURRY_RETRIES)
+    with monkeypatch.context() as outage:
+        outage.setattr(hub, "_phones", {})
+        phone._drop()
+        tab.wait_until("retries > 21")
+        tab.wait_for_title("Mic is on")
+    assert_records(tab, phone)
+    monkeypatch.setattr(hub, "_phones", {})
+    tab.evaluate("Date.now = () => retries * 60_000")
+    phone._drop()
+    assert_off(tab, "out of reach for ten minutes")
 
 
 def test_leaving_the_page_ends_the_take_and_coming_back_needs_no_tap(browser, tab, phone):

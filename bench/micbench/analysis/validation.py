@@ -64,7 +64,11 @@ def check_clip(
         fault = Clip(Status.LOST_SAMPLES, f"the markers are {error_ms:+.1f} ms from where they should be")
     if not fault and timeline.steps:
         fault = _check_tones(probe_levels(recording, alignment, timeline), opening, closing)
-    return Clip(fault.status, fault.detail, alignment=alignment) if fault else Clip(Status.OK, alignment=alignment)
+    return (
+        Clip(fault.status, fault.detail, alignment=alignment)
+        if fault
+        else Clip(Status.OK, alignment=alignment)
+    )
 
 
 def _find_clipping(audio: Audio) -> Clip | None:

@@ -11,7 +11,8 @@ export function appleModel() {
 
 async function listInputs() {
   const devices = await navigator.mediaDevices.enumerateDevices();
-  return devices.filter(({kind, deviceId}) => kind === "audioinput" && deviceId !== "default");
+  const inputs = devices.filter(({kind, deviceId}) => kind === "audioinput" && deviceId !== "default");
+  return inputs.map(({label, deviceId}) => ({label, deviceId}));
 }
 
 async function openTrack(more = {}) {

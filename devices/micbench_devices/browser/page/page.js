@@ -142,7 +142,7 @@ function leave(why, reasonForBench) {
   link.close(reasonForBench);
   screenLock?.release();
   link = microphone = take = screenLock = null;
-  sessionStorage.removeItem("in run");
+  if (why !== "reloaded") sessionStorage.removeItem("in run");
   whyOff = why;
   element("screen").hidden = true;
   if (why === "unreachable") element("trust").open = true;
@@ -156,6 +156,8 @@ element("button").onclick = () => {
   if (link) leave("stopped", "stopped");
   else join();
 };
+
+window.onpagehide = () => link && leave("reloaded");
 
 document.onvisibilitychange = () => {
   if (link && !document.hidden) {

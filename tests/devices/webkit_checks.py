@@ -1,4 +1,4 @@
-"""The recorder page in WebKit, Safari's engine. It runs only in private namespaces, as test_webkit.py does it."""
+"""The recorder page in WebKit, Safari's engine. It runs only confined, as test_webkit.py does it."""
 
 import json
 import os
@@ -26,7 +26,8 @@ class WebKitPage(Page):
 def trust_only(hub, folder):
     """As a phone's owner does, so that WebKit really verifies the certificate, for the socket too."""
     require_confinement()
-    assert os.readlink("/proc/self/ns/mnt") != os.environ["OUTER_MOUNTS"], "not in a private mount namespace"
+    mounts = str(Path("/proc/self/ns/mnt").readlink())
+    assert mounts != os.environ["OUTER_MOUNTS"], "not in a private mount namespace"
     (folder / "authority.crt").write_text(ssl.DER_cert_to_PEM_cert(hub.certificate.authority_der))
     subprocess.run(
         ["mount", "--bind", folder / "authority.crt", "/etc/ssl/certs/ca-certificates.crt"], check=True

@@ -10,38 +10,33 @@ from micbench.errors import InputError
 
 
 @click.command()
-@click.option("--reference", required=True, type=Path, metavar="CLEAN", help="The speech as it was played.")
-@click.argument("recordings", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False))
+@click.option(
+    "--reference", required=True, type=Path, metavar="CLEAN", help="The audio file of the speech as played."
+)
+@click.argument("recordings", nargs=-1, required=True, type=click.Path())
 def score(reference: Path, recordings: tuple[str, ...]) -> None:
-    """Align recordings to a clean reference and print their SDR and STOI as CSV.
+    """Score how much of a clean reference is left in each recording.
 
-    A recording that cannot be scored gets a status and no score, and the exit status is 1.
+    It prints CSV: the signal-to-distortion ratio (sdr_db), the short-time objective intelligibility (stoi,
+    0 to 1), the recording's best channel, and the share of the reference that the recording covered.
+
+    A recording that cannot be scored gets a status and no score. The exit status is then 1, or 2 if a
+    file cannot be read.
     """
     from micbench.report.text import spreadsheet_safe
-    from micbench.signals.audio import read_audio
-    from micbench.speech.scoring.alignment import Score, check_audible, score_recording
-    from micbench.speech.scoring.scores import stoi
-    from micbench.speech.scoring.unscorable import Unscorable
+    from micbench.speech.scoring.file_scores import UNREADABLE, read_reference, score_file
 
-    clean = read_audio(reference)
-    try:
-        check_audible(clean)
-        stoi(clean, clean)
-    except Unscorable as problem:
-        raise InputError(f"{reference} cannot be the reference: {problem}") from problem
-
+    clean = read_reference(reference)
     table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow(["file", "status", "sdr_db", "stoi"])
+    table.writerow(["file", "status", "sdr_db", "stoi", "channel", "covered"])
     exit_status = 0
     for name in recordings:
-        try:
-            result = score_recording(clean, read_audio(Path(name)))
-        except InputError as error:
-            result, exit_status = Score("unreadable", reason=str(error)), error.exit_status
+        result = score_file(clean, Path(name))
         if result.status == "ok":
-            table.writerow([spreadsheet_safe(name), "ok", f"{result.sdr_db:.2f}", f"{result.stoi:.3f}"])
+            cells = [f"{result.sdr_db:.2f}", f"{result.stoi:.3f}", result.channel, f"{result.covered:.3f}"]
         else:
-            table.writerow([spreadsheet_safe(name), result.status, "", ""])
+            cells = [None, None, result.channel, None]
             click.echo(f"{name} has no score: {result.reason}", err=True)
-            exit_status = exit_status or 1
+            exit_status = max(exit_status, InputError.exit_status if result.status == UNREADABLE else 1)
+        table.writerow([spreadsheet_safe(name), result.status, *cells])
     sys.exit(exit_status)

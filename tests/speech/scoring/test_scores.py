@@ -1,5 +1,3 @@
-import importlib.util
-
 import numpy as np
 import pytest
 
@@ -7,17 +5,12 @@ from micbench.signals.audio import Audio
 from micbench.speech.corpus import open_corpus
 from micbench.speech.scoring.scores import EARLY_S, cosine_distance, sdr_db, sonr_db, stoi
 from micbench.speech.scoring.unscorable import Unscorable
-from tests.needs import need
+from tests.speech.scoring.peers import peer
 
 
 @pytest.fixture(scope="module")
 def mixture():
     return open_corpus().mixtures(1)[0]
-
-
-def peer(name):
-    need(importlib.util.find_spec(name), name)
-    return importlib.import_module(name)
 
 
 def in_a_room(mixture, snr_db, rate_hz):

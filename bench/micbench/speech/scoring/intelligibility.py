@@ -18,7 +18,7 @@ _FRAMES_AT_ONCE = 512
 
 def envelope_correlation(clean: np.ndarray, heard: np.ndarray) -> float:
     """The mean correlation of third-octave envelopes over 384 ms, for two signals at RATE_HZ."""
-    power = np.square(_frames(clean) * _WINDOW).sum(axis=1)
+    power = np.einsum("ij,ij,j->i", _frames(clean), _frames(clean), _WINDOW**2)
     speaking = power > power.max() * 10 ** (-_SPEECH_RANGE_DB / 10)
     if speaking.sum() <= _SEGMENT_FRAMES:
         raise Unscorable("too_short", "STOI needs at least 0.4 s of speech in the reference")
@@ -28,7 +28,7 @@ def envelope_correlation(clean: np.ndarray, heard: np.ndarray) -> float:
     )
     total = 0.0
     for first in range(0, len(clean_segments), _FRAMES_AT_ONCE):
-        x, y = (_unit(each[first : first + _FRAMES_AT_ONCE]) for each in (clean_segments, heard_segments))
+        x, y = (_unit(side[first : first + _FRAMES_AT_ONCE]) for side in (clean_segments, heard_segments))
         y = np.minimum(y, _CLIP * x)
         total += float(np.sum(_unit(x - x.mean(-1, keepdims=True)) * _unit(y - y.mean(-1, keepdims=True))))
     return total / clean_segments[..., 0].size
@@ -39,8 +39,14 @@ def _frames(samples: np.ndarray) -> np.ndarray:
 
 
 def _keep(samples: np.ndarray, speaking: np.ndarray) -> np.ndarray:
-    frames = _frames(samples)[speaking] * _WINDOW
-    return np.pad(frames[:, :_HOP].ravel(), (0, _HOP)) + np.pad(frames[:, _HOP:].ravel(), (_HOP, 0))
+    """The frames in which the reference speaks, overlapped and added again."""
+    kept, all_frames = np.flatnonzero(speaking), _frames(samples)
+    hops = np.zeros((len(kept) + 1, _HOP), np.float32)
+    for first in range(0, len(kept), _FRAMES_AT_ONCE):
+        frames = all_frames[kept[first : first + _FRAMES_AT_ONCE]] * _WINDOW
+        hops[first : first + len(frames)] += frames[:, :_HOP]
+        hops[first + 1 : first + 1 + len(frames)] += frames[:, _HOP:]
+    return hops.ravel()
 
 
 def _envelopes(samples: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ def cosine_distance(reference: Audio, estimate: Audio) -> float:
 def stoi(reference: Audio, estimate: Audio) -> float:
     """Short-time objective intelligibility, from about 0 to 1."""
     clean, heard = (
-        Audio(np.asarray(audio.samples, np.float32), audio.rate_hz).at_rate(intelligibility.RATE_HZ).samples
+        np.asarray(audio.at_rate(intelligibility.RATE_HZ).samples, np.float32)
         for audio in _paired(reference, estimate)
     )
     return intelligibility.envelope_correlation(clean, heard)
@@ -63,7 +63,7 @@ def _paired(reference: Audio, estimate: Audio) -> tuple[Audio, Audio]:
         reference,
         Audio(heard if len(heard) == count else np.pad(heard, (0, count - len(heard))), reference.rate_hz),
     )
-    if not all(audio.samples @ audio.samples > 0 for audio in pair):
+    if not all(any(map(np.any, audio.blocks())) for audio in pair):
         raise Unscorable("silent", "the recording or its reference is silent")
     return pair
 

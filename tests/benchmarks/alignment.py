@@ -36,7 +36,7 @@ def print_false_matches(speakers, pairs, random):
         reference, recording = (joined(half) if number % 40 < 2 else half[0].audio for half in halves)
         strengths.append(best_match(whitened(reference, keep=0.5), whitened(recording, keep=0)).strength)
     print(
-        f"{sum(strength >= MIN_STRENGTH for strength in strengths)} false matches in {pairs} pairs. Strength: "
+        f"{sum(np.array(strengths) >= MIN_STRENGTH)} false matches in {pairs} pairs. Strength: "
         f"median {np.median(strengths):.1f}, highest {max(strengths):.1f}, accepted from {MIN_STRENGTH}"
     )
 

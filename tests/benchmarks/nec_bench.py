@@ -15,7 +15,7 @@ from micbench.lab import Simulator, run_experiment, speech
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.sim.phones import built_in_phones
-from micbench.speech.nec.live_bench import live_session
+from micbench.speech.nec.live import run_live
 
 PARTS = ("cancel", "baselines", "table4", "live")
 MOTO_Z4 = replace(built_in_phones()[0], offset_m=0.0, agc=False)  # The phone of the paper's user study.
@@ -42,7 +42,7 @@ def print_cancel(folder, options):
 
 
 def print_live(mixture):
-    result = live_session("sim", mixture.target_references, 1, 27_200, play=mixture.mixed)
+    result = run_live("sim", mixture.target_references, 1, 27_200, play=mixture.mixed)
     print(
         f"Live (simulated card): {result.latency_s * 1e3:.1f} ms, with {result.processing_s * 1e3:.1f} ms "
         f"for the selector and its filters; {result.dropouts} dropouts. The goal is 80 ms.\n"

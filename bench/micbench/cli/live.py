@@ -7,58 +7,72 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from micbench.cli.options import PATH, bench_option
+from micbench.cli.references import WithFileLists, reference_option
 
 if TYPE_CHECKING:
     from micbench.speech.nec.live import LiveResult
 
 
-@click.command()
+@click.command(cls=WithFileLists)
 @bench_option
-@click.argument("more_references", nargs=-1, type=PATH, metavar="")
+@reference_option()
 @click.option(
-    "--reference",
-    "references",
-    required=True,
-    multiple=True,
-    type=PATH,
-    metavar="FILE...",
-    help="The speaker to hide, talking alone. Three clips of 3 s are enough.",
+    "--seconds", default="60", show_default=True, metavar="T", help="How long to run, up to an hour."
 )
-@click.option("--seconds", default="60", show_default=True, metavar="N", help="Up to an hour.")
-@click.option("--carrier", default="27.2kHz", show_default=True, metavar="F")
-@click.option("--drive", metavar="V", help="[default: the bench file's]")
-@click.option("--scheme", type=click.Choice(["am", "square_root"]), default="am", show_default=True)
+@click.option("--carrier", default="27.2kHz", show_default=True, metavar="F", help="The carrier's frequency.")
+@click.option("--drive", metavar="V", help="The generator's amplitude in Vpp.  [default: the bench file's]")
 @click.option(
-    "--block", default="10ms", show_default=True, metavar="T", help="Longer drops out less, but is later."
+    "--boost",
+    default="0dB",
+    show_default=True,
+    metavar="DB",
+    help="Up to 12 dB more shadow on the same drive, for distant phones. It distorts the other talkers.",
 )
-@click.option("--play", type=PATH, metavar="FILE", help="For the loudspeaker, in place of people talking.")
+@click.option(
+    "--scheme",
+    type=click.Choice(["am", "square_root"]),
+    default="am",
+    show_default=True,
+    help="Plain AM, or AM pre-distorted so that a microphone's square law undoes the distortion.",
+)
+@click.option(
+    "--block",
+    default="10ms",
+    show_default=True,
+    metavar="T",
+    help="How much sound is processed at once. A longer block drops out less, but adds latency.",
+)
+@click.option(
+    "--play", type=PATH, metavar="FILE", help="A recording for the loudspeaker, in place of people talking."
+)
 def live(
     bench: str,
-    more_references: tuple[Path, ...],
     references: tuple[Path, ...],
     seconds: str,
     carrier: str,
     drive: str | None,
+    boost: str,
     scheme: Any,
     block: str,
     play: Path | None,
 ) -> None:
-    """Cast the overshadow of what the sound card's microphone hears.
+    """Hide a speaker in real time: send overshadow, made from what the sound card's microphone hears.
 
     It prints the latency and the dropouts at the end. After a dropout the exit status is 1.
     """
     from micbench.signals.audio import read_audio
     from micbench.signals.units import parse_quantity
-    from micbench.speech.nec.live_bench import live_session
+    from micbench.speech.nec.live import run_live
 
-    result = live_session(
+    result = run_live(
         bench,
-        [read_audio(path) for path in (*references, *more_references)],
+        [read_audio(path) for path in references],
         parse_quantity(seconds, "time"),
         parse_quantity(carrier, "frequency"),
         parse_quantity(drive, "drive") if drive else None,
         scheme,
         play=read_audio(play) if play else None,
+        boost_db=parse_quantity(boost, "level"),
         block_s=parse_quantity(block, "time"),
     )
     click.echo(_describe(result))

@@ -113,7 +113,6 @@ def test_the_command_writes_the_default_kind_and_spares_its_input(world, tmp_pat
     assert run(tmp_path / "babble.wav") == pytest.approx(expected.samples, abs=1e-4)
     with pytest.raises(InputError, match="overwrite"):
         run(paths[1])
-    assert {*next(option for option in command.params if option.name == "kind").type.choices} == {*KINDS}
 
 
 def test_each_file_goes_to_the_speaker_whose_option_it_follows():

@@ -9,7 +9,7 @@ from micbench.lab import Audio, speech
 from micbench.runner.benches import Embedded
 from micbench.signals.audio import write_wav
 from micbench.sim.bench import SimBench
-from micbench.speech.nec.live_bench import live_session
+from micbench.speech.nec.live import run_live
 from micbench.speech.nec.live_shadow import LiveShadow
 from micbench.speech.nec.selector import SelectorStream
 from tests.benches import phone, settings_with, started, wait_for
@@ -34,6 +34,17 @@ def test_blocks_give_the_overshadow_of_a_file(mixture, rate_hz):
     assert 0.03 < cast.rms < 0.4
 
 
+def test_a_boosted_shadow_is_stronger_and_keeps_to_its_band(mixture):
+    blocks = np.split(mixture.mixed.cut(0, 1).at_rate(48_000).samples, 100)
+    plain, boosted = (
+        np.concatenate(list(map(LiveShadow(mixture.target_references, 48_000, boost_db), blocks)))
+        for boost_db in (0, 12)
+    )
+    power = abs(np.fft.rfft(boosted * np.hanning(48_000))) ** 2
+    assert boosted.std() > 1.8 * plain.std()
+    assert power[9_000:].sum() < 1e-4 * power.sum()
+
+
 @pytest.mark.parametrize("wiring", ["generator", "sound_card"])
 def test_a_phone_records_the_shadow_as_late_as_is_reported(mixture, monkeypatch, wiring):
     monkeypatch.setattr(SelectorStream, "push", lambda self, samples: 0 * samples)  # The target is absent.
@@ -41,7 +52,7 @@ def test_a_phone_records_the_shadow_as_late_as_is_reported(mixture, monkeypatch,
     recorder = phone("iPhone SE2", kind="app", agc=False, drift_ppm=0)
     with SimBench([recorder], room="free", wiring=wiring) as sim:
         sim.card.faults.inject("dropout", 2)  # The warning beeps take the first.
-        result = live_session(
+        result = run_live(
             Embedded(sim), mixture.target_references, 0.7, 25_200, 0.5, play=noise, block_s=0.025
         )
         assert not sim.generator.output_on
@@ -64,7 +75,7 @@ def test_a_phone_records_the_shadow_as_late_as_is_reported(mixture, monkeypatch,
 def test_limits_are_checked_before_any_sound(mixture, drive_vpp, sections, message):
     with SimBench([phone("Moto Z4")]) as sim:
         with pytest.raises(InputError, match=message):
-            live_session(
+            run_live(
                 Embedded(sim, settings_with(sim, **sections)), mixture.target_references, 1, 27_200, drive_vpp
             )
         assert not sim.room._log.bursts
@@ -78,7 +89,7 @@ def test_the_output_goes_off_when_processing_fails(mixture, monkeypatch):
             lambda *_: was_on.append(sim.generator.output_on) or 1 / 0,
         )
         with pytest.raises(ZeroDivisionError):
-            live_session(Embedded(sim), mixture.target_references, 1, 27_200)
+            run_live(Embedded(sim), mixture.target_references, 1, 27_200)
         assert (was_on, sim.generator.output_on) == ([True], False)
 
 

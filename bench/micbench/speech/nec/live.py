@@ -1,6 +1,5 @@
 """Live mode: microphone, selector, Modulation In, under the same limits as a take."""
 
-import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,25 +7,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from micbench.errors import InputError
-from micbench.rig.config.bench_file import Bench
-from micbench.rig.config.emitter_curve import read_emitter_curve
-from micbench.rig.drivers.hardware import as_micbench_errors, open_output, retried
+from micbench.rig.config.bench_file import Bench, rail_moved_by_hand
 from micbench.rig.drivers.modulators import SIDEBAND_HZ, LiveModulation
-from micbench.rig.drivers.parts import OpenParts
 from micbench.rig.safety.exposure import Exposure
-from micbench.rig.safety.guard import guarded, signals_as_exceptions
 from micbench.rig.safety.output import Output
+from micbench.runner.benches import BenchSource, open_parts, set_up
+from micbench.runs.records import is_simulated
 from micbench.signals import markers
 from micbench.signals.audio import Audio
 from micbench.signals.modulation import Scheme
 from micbench.signals.stimuli import Ultrasound
 from micbench.speech.nec.live_shadow import LiveShadow, find_chirp
-from micbench_instruments import Clock
 
 BLOCK_S = 0.01
 SESSION_S = (0.5, 3600)
 CHIRP_AT_S, LISTEN_S = 0.05, 0.8
 PLAY_AT_S = 0.3
+MAX_BOOST_DB = 12
 MIN_CHIRP_CLARITY = 8  # Noise alone reaches about 4.
 
 
@@ -45,7 +42,7 @@ class LiveResult:
 
 
 def run_live(
-    bench: Bench,
+    source: BenchSource,
     references: Sequence[Audio],
     seconds: float,
     carrier_hz: float,
@@ -53,43 +50,43 @@ def run_live(
     scheme: Scheme = "am",
     *,
     play: Audio | None = None,
+    boost_db: float = 0,
     block_s: float = BLOCK_S,
-    embedded_clock: Clock | None = None,
 ) -> LiveResult:
-    """Hide whoever speaks in `references`. `play` goes to the loudspeaker, in place of people talking.
+    """Hide whoever speaks in `references`, on a bench file or "sim". It keeps no run.
 
-    An embedded simulator, which dies with this process, passes its clock and gets no watchdog.
+    `play` goes to the loudspeaker, in place of people talking.
     """
     if not SESSION_S[0] <= seconds <= SESSION_S[1]:
         raise InputError(f"live mode lasts {SESSION_S[0]:g} to {SESSION_S[1]:g} s, not {seconds:g} s")
     if not 0.001 <= block_s <= 0.2:
         raise InputError(f"a block lasts 1 to 200 ms, not {block_s * 1e3:g} ms")
-    rate_hz, clock = round(bench.sound_card.rate_hz), embedded_clock or time
-    carrier = Ultrasound(Audio(np.zeros(1), rate_hz), carrier_hz, drive_vpp or bench.drive_vpp, scheme)
-    _check_exposure(bench, carrier)
-    shadow = LiveShadow(references, rate_hz)
-    processing_s = shadow.measure_delay_s()
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(signals_as_exceptions())
-        watchdog = None if embedded_clock else stack.enter_context(guarded(bench, "live"))
-        parts = stack.enter_context(OpenParts(bench, clock))
-        output = open_output(parts, watchdog)
-        player = retried(lambda: parts.player)
-        output.check(carrier)
-        with as_micbench_errors():
+    if not 0 <= boost_db <= MAX_BOOST_DB:
+        raise InputError(f"the boost is 0 to {MAX_BOOST_DB} dB, not {boost_db:g} dB")
+    with set_up(source) as setup:
+        # It needs no meter and moves nothing, so those may be unplugged.
+        bench = setup.bench.model_copy(update={"meter": None, "rail": rail_moved_by_hand(), "axes": {}})
+        rate_hz = round(bench.sound_card.rate_hz)
+        drive_vpp = bench.drive_vpp if drive_vpp is None else drive_vpp
+        carrier = Ultrasound(Audio(np.zeros(1), rate_hz), carrier_hz, drive_vpp, scheme)
+        _check_exposure(setup.exposure, carrier)
+        shadow = LiveShadow(references, rate_hz, boost_db)
+        processing_s = shadow.measure_delay_s()
+        with open_parts(replace(setup, bench=bench), "live") as hardware:
+            output = hardware.output
+            output.check(carrier)
             relay = _Relay(bench, output, output.prepare_live(carrier, seconds), shadow, play)
             with output.on(0):  # From then on, each block asks for it anew.
-                stream = player.stream(relay, round(block_s * 1e3) * rate_hz // 1000, seconds)
-        is_simulated = "simulated" in (player.identity + output.generator.identity).lower()
+                stream = hardware.player.stream(relay, round(block_s * 1e3) * rate_hz // 1000, seconds)
+            simulated = is_simulated(hardware.identities.values())
     heard_s, clarity = find_chirp(Audio(np.concatenate(relay.opening), rate_hz))
     is_timed = clarity >= MIN_CHIRP_CLARITY and heard_s > CHIRP_AT_S
     card_s = heard_s - CHIRP_AT_S if is_timed else stream.latency_s
-    return LiveResult(processing_s, card_s, is_timed, stream.dropouts, relay.slowest_s, is_simulated)
+    return LiveResult(processing_s, card_s, is_timed, stream.dropouts, relay.slowest_s, simulated)
 
 
-def _check_exposure(bench: Bench, carrier: Ultrasound) -> None:
+def _check_exposure(exposure: Exposure, carrier: Ultrasound) -> None:
     """Nobody knows what will be said, so every full-scale tone that the shadow could be must pass."""
-    exposure = Exposure(bench, read_emitter_curve(bench.emitter.response))
     time_s = np.arange(4_800) / 48_000
     for tone_hz in range(0, SIDEBAND_HZ + 1, 250):
         if not exposure.allows(replace(carrier, signal=Audio(np.cos(2 * np.pi * tone_hz * time_s), 48_000))):

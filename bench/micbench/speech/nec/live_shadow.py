@@ -13,6 +13,7 @@ from micbench.speech.spectra import RATE_HZ
 
 MIX_RMS = 0.3  # Of full modulation. The mix is brought to this level, whatever the microphone's gain.
 ATTACK_S, RELEASE_S = 0.2, 10.0  # Slow to let go, so that pauses are not filled with the room's noise.
+CEILING = 0.8  # The filter that follows overshoots, and clipping after it would widen the spectrum.
 OFFSET_MEMORY_S = 0.5
 CUTOFF_HZ = 7_000
 # Samples at 16 kHz, so each filter delays by 1 ms. A streaming resampler holds back far more.
@@ -48,7 +49,8 @@ def _resamplers(factor: int) -> tuple[_Filter, _Filter]:
 class LiveShadow:
     """Each block must hold a whole number of 16 kHz samples."""
 
-    def __init__(self, references: Sequence[Audio], rate_hz: int) -> None:
+    def __init__(self, references: Sequence[Audio], rate_hz: int, boost_db: float = 0) -> None:
+        self._mix_rms = MIX_RMS * 10 ** (boost_db / 20)
         self._factor, remainder = divmod(rate_hz, RATE_HZ)
         if remainder:
             raise InputError(
@@ -72,7 +74,7 @@ class LiveShadow:
         known = np.concatenate([self._waiting, mix])
         late, self._waiting = known[: len(mix)], known[len(mix) :]
         rest = (late - self._stream.push(mix)) * self._gains(mix)
-        return self._up(rest.clip(-1, 1)).clip(-1, 1)
+        return self._up(rest.clip(-CEILING, CEILING)).clip(-1, 1)
 
     def measure_delay_s(self) -> float:
         """Time a chirp through it. This also warms the network up, and leaves no state behind."""
@@ -85,7 +87,7 @@ class LiveShadow:
         block_s, power = len(mix) / RATE_HZ, float(mix @ mix) / len(mix)
         memory_s = min(ATTACK_S if power > self._power else RELEASE_S, self._heard_s)
         self._power += min(block_s / memory_s, 1) * (power - self._power)
-        before, self._gain = self._gain, MIX_RMS / (self._power**0.5 + 1e-9)
+        before, self._gain = self._gain, self._mix_rms / (self._power**0.5 + 1e-9)
         return before + (self._gain - before) / len(mix) * np.arange(len(mix))
 
 

@@ -1,6 +1,9 @@
 import contextlib
+import re
 import signal
 import socket
+import zipfile
+from importlib.metadata import version
 from dataclasses import replace
 
 import pytest
@@ -11,6 +14,10 @@ from micbench.cli import micbench
 from micbench.doctor.aim import aim
 from micbench.doctor.depth import measure_depth
 from micbench.doctor.examine import examine
+from micbench.doctor.bench import bench_to_check
+from micbench.doctor.loopback import check_card_loopback
+from micbench.doctor.parts import check_parts
+from micbench.doctor.report import reporting
 from micbench.errors import HardwareError, InputError
 from micbench.rig.config.bench_reader import read_bench
 from micbench.rig.safety.guard import Interrupted, guarded
@@ -25,17 +32,17 @@ MOTO = replace(built_in_phones()[0], name="Moto", offset_m=0.0, agc=False)
 OTHER = replace(MOTO, name="Other", offset_m=0.01, agc=True)
 
 
-def faults(diagnosis):
-    return {(check.part, check.phone): check.detail for check in diagnosis.faults}
+def faults(results):
+    return {(check.part, check.phone): check.detail for check in results.faults}
 
 
-def verdicts(diagnosis, part):
-    return [check.verdict for check in diagnosis.checks if check.part == part]
+def verdicts(results, part):
+    return [check.verdict for check in results.checks if check.part == part]
 
 
 def changed(sim, **sections):
     settings = sim.bench_file()
-    return Embedded(sim, settings | {name: settings[name] | keys for name, keys in sections.items()})
+    return Embedded(sim, settings | {name: settings.get(name, {}) | keys for name, keys in sections.items()})
 
 
 @pytest.fixture
@@ -57,13 +64,94 @@ def events(monkeypatch):
     return seen
 
 
-def test_the_simulated_bench_passes_is_marked_and_leaves_nothing(tmp_path, monkeypatch):
+def test_the_simulated_bench_passes_is_marked_and_leaves_only_its_report(tmp_path, monkeypatch, events):
     monkeypatch.chdir(tmp_path)
-    result = CliRunner().invoke(micbench, ["doctor", "--bench", "sim"])
+    result = CliRunner().invoke(micbench, ["doctor", "--bench", "sim", "--report", "doctor.zip"])
     assert result.exit_code == 0, result.output
     assert result.output.count("ok      demodulation") == 8
     assert "This bench is simulated" in result.output
-    assert not list(tmp_path.iterdir())
+    assert "aim" not in events
+    (report,) = tmp_path.iterdir()
+    files = texts(report)
+    assert set(files) == {"checks.txt", "traffic.txt", "versions.txt"}
+    assert result.output.startswith(files["checks.txt"])
+    assert f"micbench {version('micbench')}" in files["versions.txt"]
+    for sent in ("SOCKET > '*IDN?'", "> b'$H", "the meter on", "sound card > {'verb': 'play'"):
+        assert re.search(rf"^ +\d+\.\d{{4}} .*{re.escape(sent)}", files["traffic.txt"], re.MULTILINE)
+
+
+def texts(report):
+    with zipfile.ZipFile(report) as archive:
+        return {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+def test_a_report_holds_no_key_token_or_recording(tmp_path, monkeypatch):
+    urls, ask = [], RemoteOperator.ask
+
+    def noting_url(operator, prompt, action, **details):
+        urls.extend([details["url"]] if "url" in details else [])
+        return ask(operator, prompt, action, **details)
+
+    monkeypatch.setattr(RemoteOperator, "ask", noting_url)
+    with (
+        SimBench([MOTO, replace(OTHER, kind="browser")], meter="microphone") as sim,
+        pytest.raises(HardwareError),
+        reporting(tmp_path / "doctor.zip") as checks,
+    ):
+        secrets = {"browser": {"certificates": str(tmp_path)}, "adb": {"key": str(tmp_path / "adbkey")}}
+        results = examine(changed(sim, **secrets), show=checks.append)
+        raise HardwareError(f"nobody is at the terminal to answer: Open {urls[0]}")
+    assert verdicts(results, "demodulation") == ["ok", "ok"]
+    assert len(urls) == 1
+    text = "".join(texts(tmp_path / "doctor.zip").values())
+    assert "did not finish" in text
+    keys = [path.read_text() for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".zip"]
+    assert sum("PRIVATE KEY" in key for key in keys) >= 2
+    assert not [secret for key in [*keys, urls[0]] for secret in re.findall(r"[\w+-]{20,}", key) if secret in text]
+    # The microphone and two phones recorded for many seconds, and one second of that is 100 kB as text.
+    assert len(text) < 100_000
+
+
+def test_a_report_never_replaces_another_file(tmp_path):
+    (path := tmp_path / "bench.toml").write_text("mine")
+    result = CliRunner().invoke(micbench, ["doctor", "--bench", "sim", "--report", str(path)])
+    assert (result.exit_code, path.read_text()) == (2, "mine")
+
+
+def parts_of(sim, **sections):
+    with bench_to_check(changed(sim, **sections), None) as checked:
+        return {check.part: check for check in check_parts(checked.bench, 0.3, checked.clock)}
+
+
+@pytest.mark.parametrize(("generator", "step_ms"), [("keysight", 16), ("siglent", 28), ("rigol", 256)])
+def test_the_generators_step_is_timed_and_it_takes_modulation_in_at_the_greatest_drive(generator, step_ms):
+    with SimBench([MOTO], room="office", generator=generator, turntable=True) as sim:
+        parts = parts_of(sim, generator={"drive_vpp": 2})
+    assert float(re.search(r"a step (\d+) ms", parts["generator"].detail)[1]) == pytest.approx(step_ms, rel=0.15)
+    assert {parts[part].verdict for part in ("emergency stop", "speech set-up", "angle_deg")} == {"ok"}
+
+
+def test_a_drive_too_high_for_modulation_in_is_noted():
+    with SimBench([MOTO]) as sim:
+        check = parts_of(sim, generator={"drive_vpp": 19, "max_vpp": 19})["speech set-up"]
+    assert (check.verdict, "Lower the drive" in check.detail) == ("note", True)
+
+
+def test_a_generator_with_one_connection_must_be_declared():
+    with SimBench([MOTO]) as sim:
+        sim.generator.one_connection = True
+        assert "one_connection = true" in parts_of(sim)["emergency stop"].detail
+        assert parts_of(sim, generator={"one_connection": True})["emergency stop"].verdict == "ok"
+
+
+def test_a_card_that_only_pretends_to_play_its_rate_is_found_with_and_without_a_cable():
+    with SimBench([MOTO], wiring="sound_card") as sim:
+        sim.card.system_rate_hz = 48_000
+        assert "resample" in faults(examine(Embedded(sim)))["card's rate", ""]
+        sim.card.is_looped_back = True
+        assert "40000 Hz comes back" in faults(check_card_loopback(Embedded(sim), print))["card's rate", ""]
+        sim.card.system_rate_hz = None
+        assert verdicts(check_card_loopback(Embedded(sim), print), "card's rate") == ["ok"]
 
 
 @pytest.mark.parametrize(
@@ -71,15 +159,14 @@ def test_the_simulated_bench_passes_is_marked_and_leaves_nothing(tmp_path, monke
     [
         {"wiring": "sound_card"},
         {"rail": "operator", "meter": "operator"},
-        {"meter": "microphone"},
-        {"generator": "siglent", "meter": "xl2", "turntable": True},
+                {"generator": "siglent", "meter": "xl2", "turntable": True},
         {"generator": "rigol", "meter": "usb_microphone"},
     ],
 )
 def test_other_wirings_pass(build):
     with SimBench([MOTO], **build) as sim:
-        diagnosis = examine(Embedded(sim))
-    assert (faults(diagnosis), verdicts(diagnosis, "demodulation")) == ({}, ["ok"])
+        results = examine(Embedded(sim))
+    assert (faults(results), verdicts(results, "demodulation")) == ({}, ["ok"])
 
 
 def test_one_run_names_every_broken_part():
@@ -90,24 +177,24 @@ def test_one_run_names_every_broken_part():
         sim.rail.faults.inject("alarm")
         sim.phones["Moto"].faults.inject("wireless_debugging")
         sim.phones["Other"].faults.inject("install_blocked")
-        diagnosis = examine(Embedded(sim))
-    found = faults(diagnosis)
-    assert set(found) == {
+        results = examine(Embedded(sim))
+    details = faults(results)
+    assert set(details) == {
         *((part, "") for part in ("generator", "sound card", "meter", "rail")),
         *(("link", phone) for phone in ("Moto", "Other")),
     }
-    assert "adb tcpip" in found["link", "Moto"]
-    assert "Install via USB" in found["link", "Other"]
-    assert diagnosis.exit_status == 3
+    assert "adb tcpip" in details["link", "Moto"]
+    assert "Install via USB" in details["link", "Other"]
+    assert results.exit_status == 3
 
 
 def test_the_sound_path_is_checked_without_a_broken_meter_or_phone():
     with SimBench([MOTO, OTHER]) as sim:
         sim.meter.faults.inject("over_range")
         sim.phones["Other"].faults.inject("offline")
-        diagnosis = examine(Embedded(sim))
-    assert set(faults(diagnosis)) == {("meter", ""), ("link", "Other")}
-    assert verdicts(diagnosis, "demodulation") == verdicts(diagnosis, "Modulation In") == ["ok"]
+        results = examine(Embedded(sim))
+    assert set(faults(results)) == {("meter", ""), ("link", "Other")}
+    assert verdicts(results, "demodulation") == verdicts(results, "Modulation In") == ["ok"]
 
 
 def test_no_phone_is_a_hardware_fault():
@@ -119,10 +206,10 @@ def test_no_phone_is_a_hardware_fault():
 def test_a_dead_amplifier_is_named_after_a_ramp_that_ends_at_the_usual_drive(events):
     with SimBench([MOTO]) as sim:
         sim.room.faults.inject("amplifier_off")
-        diagnosis = examine(Embedded(sim))
+        results = examine(Embedded(sim))
         assert not sim.generator.output_on
-    assert "amplifier" in faults(diagnosis)["emitter", ""]
-    assert diagnosis.exit_status == 3
+    assert "amplifier" in faults(results)["emitter", ""]
+    assert results.exit_status == 3
     assert events == sorted(events)
     assert (events[0], events[-1]) == pytest.approx((0.002, 1.0))
 
@@ -136,8 +223,8 @@ def test_the_ramp_stops_early_when_the_amplifier_is_far_stronger_than_stated(eve
 
 def test_a_deaf_phone_fails_alone():
     with SimBench([MOTO, replace(OTHER, k2_per_pa=1e-12)]) as sim:
-        diagnosis = examine(Embedded(sim))
-    assert (set(faults(diagnosis)), diagnosis.exit_status) == ({("demodulation", "Other")}, 1)
+        results = examine(Embedded(sim))
+    assert (set(faults(results)), results.exit_status) == ({("demodulation", "Other")}, 1)
 
 
 def test_a_distorting_emitter_does_not_pass_for_demodulation():
@@ -147,8 +234,8 @@ def test_a_distorting_emitter_does_not_pass_for_demodulation():
 
 def test_a_quiet_loudspeaker_is_named():
     with SimBench([MOTO]) as sim:
-        diagnosis = examine(changed(sim, sound_card={"level_dbfs": -56}))
-    assert "Turn it up" in faults(diagnosis)["pilot", ""]
+        results = examine(changed(sim, sound_card={"level_dbfs": -56}))
+    assert "Turn it up" in faults(results)["pilot", ""]
 
 
 def test_a_dead_loudspeaker_is_named_before_any_ultrasound(events, monkeypatch):
@@ -156,9 +243,9 @@ def test_a_dead_loudspeaker_is_named_before_any_ultrasound(events, monkeypatch):
         "micbench.rig.transmitter.loudspeaker_track", lambda *given: 0 * loudspeaker_track(*given)
     )
     with SimBench([MOTO]) as sim:
-        diagnosis = examine(Embedded(sim))
-    assert "left channel" in faults(diagnosis)["marker", ""]
-    assert (diagnosis.exit_status, events) == (3, [])
+        results = examine(Embedded(sim))
+    assert "left channel" in faults(results)["marker", ""]
+    assert (results.exit_status, events) == (3, [])
 
 
 def test_a_source_that_works_is_named_and_not_used():
@@ -169,18 +256,18 @@ def test_a_source_that_works_is_named_and_not_used():
     ]
     with SimBench(phones) as sim:
         sim.phones["Muted"].faults.inject("muted")
-        diagnosis = examine(Embedded(sim))
-    found = faults(diagnosis)
-    assert 'source = "unprocessed"' in found["audio source", "Moto"]
-    assert 'source = "mic"' in found["audio source", "Other"]
-    assert "none works" in found["audio source", "Muted"]
-    assert (verdicts(diagnosis, "demodulation"), diagnosis.exit_status) == ([], 1)
+        results = examine(Embedded(sim))
+    details = faults(results)
+    assert 'source = "unprocessed"' in details["audio source", "Moto"]
+    assert 'source = "mic"' in details["audio source", "Other"]
+    assert "none works" in details["audio source", "Muted"]
+    assert (verdicts(results, "demodulation"), results.exit_status) == ([], 1)
 
 
 def test_a_wrong_card_voltage_is_corrected():
     with SimBench([MOTO]) as sim:
-        diagnosis = examine(changed(sim, sound_card={"full_scale_vrms": 2.0}))
-    assert float(faults(diagnosis)["Modulation In", ""].split("= ")[-1]) == pytest.approx(1.0, abs=0.05)
+        results = examine(changed(sim, sound_card={"full_scale_vrms": 2.0}))
+    assert float(faults(results)["Modulation In", ""].split("= ")[-1]) == pytest.approx(1.0, abs=0.05)
 
 
 def test_a_missing_modulation_cable_is_named(monkeypatch):
@@ -194,14 +281,12 @@ def test_a_shifted_stack_is_put_back(monkeypatch):
         aims_m, place = [], sim.room.place
         monkeypatch.setattr(sim.room, "place", lambda **new: (aims_m.append(new.get("aim_m")), place(**new)))
         assert not examine(Embedded(sim)).faults
-    assert [each for each in aims_m if each is not None][-2:] == [0.2, 0.0]
+    assert [aim_m for aim_m in aims_m if aim_m is not None][-2:] == [0.2, 0.0]
 
 
-def test_a_browser_phone_is_asked_for_once_and_a_taken_port_is_named(events, tmp_path):
+def test_a_taken_port_for_the_browser_page_is_named(tmp_path):
     with SimBench([MOTO, replace(OTHER, kind="browser")]) as sim:
         folder = {"certificates": str(tmp_path)}
-        assert verdicts(examine(changed(sim, browser=folder)), "demodulation") == ["ok", "ok"]
-        assert events.count("open_page") == 1
         with socket.create_server(("127.0.0.1", 0)) as taken:
             address = {"address": f"127.0.0.1:{taken.getsockname()[1]}"}
             assert set(faults(examine(changed(sim, browser=folder | address)))) == {("browser page", "")}
@@ -293,4 +378,4 @@ def test_aiming_holds_exposure_at_the_emitter_not_at_the_desk(events, sensitivit
         )
         with contextlib.nullcontext() if most_vpp else pytest.raises(InputError, match="exposure"):
             aim(bench, None, print, print, readings=1)
-    assert max((each for each in events if isinstance(each, float)), default=0) <= most_vpp
+    assert max((event for event in events if isinstance(event, float)), default=0) <= most_vpp

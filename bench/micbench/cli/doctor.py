@@ -1,5 +1,6 @@
 """micbench doctor"""
 
+import contextlib
 import math
 import sys
 from pathlib import Path
@@ -11,50 +12,65 @@ from micbench.errors import InputError
 
 if TYPE_CHECKING:
     from micbench.doctor.aim import Readout
-    from micbench.doctor.parts import Check
+    from micbench.doctor.checks import Check
 
-COLOURS = {"ok": "green", "skipped": "yellow", "FAILED": "red", "BROKEN": "red"}
+COLOURS = {"ok": "green", "skipped": "yellow", "note": "yellow", "FAILED": "red", "BROKEN": "red"}
 BAR_DB = 30  # The bar is full at the best reading so far, and empty this far below.
 
 
 @click.command()
 @click.option(
-    "--bench", default="bench.toml", show_default=True, metavar="FILE", help='A bench file, or "sim".'
+    "--bench",
+    default="bench.toml",
+    show_default=True,
+    metavar="FILE",
+    help='The bench file, or "sim" for the simulated bench.',
 )
-@click.option("--distance", metavar="LENGTH", help="From the emitter to the phones.  [default: 30cm]")
 @click.option(
-    "--aim", is_flag=True, help="Give a level readout for aiming the emitter, in place of the checks."
+    "--distance", metavar="LENGTH", help="From the emitter to the phones, in cm or m.  [default: 30cm]"
 )
-def doctor(bench: str, distance: str | None, aim: bool) -> None:
-    """Check every part of a bench, and name the cure for each fault.
+@click.option("--aim", is_flag=True, help="In place of the checks, show a level for aiming the emitter.")
+@click.option(
+    "--loopback",
+    is_flag=True,
+    help="In place of the checks, test the sound card's true rate with a cable from its output to its input.",
+)
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also write a zip archive to send with a bug report: the findings, every instrument's traffic and "
+    "the software's versions. It holds no key, token or recording.",
+)
+def doctor(bench: str, distance: str | None, aim: bool, loopback: bool, report: Path | None) -> None:
+    """Check every part of a bench, and say how to cure each fault.
 
-    It plays ultrasound, rising from the generator's minimum to at most the usual drive, and moves the rail.
+    It moves the rail and plays ultrasound, rising from the generator's minimum to at most the usual drive.
     """
+    from micbench.doctor.examine import examine
+    from micbench.doctor.loopback import check_card_loopback
+    from micbench.doctor.report import reporting
+    from micbench.report.text import one_line
     from micbench.signals.units import parse_quantity
 
     if bench != "sim" and not Path(bench).exists():
         raise InputError(f"there is no {bench}. Write one with `micbench init`, or try --bench sim")
+    if aim and (loopback or report):
+        raise InputError(
+            "--aim takes the place of the checks, so it goes with neither --loopback nor --report"
+        )
     distance_m = None if distance is None else parse_quantity(distance, "length")
-    (_aim if aim else _examine)(bench, distance_m)
+    if aim:
+        return _aim(bench, distance_m)
+    with reporting(report) if report else contextlib.nullcontext([]) as reported:
 
+        def show(check: "Check") -> None:
+            reported.append(check)
+            click.echo(click.style(f"{check.verdict:8}", fg=COLOURS[check.verdict]) + one_line(check.text))
 
-def _examine(bench: str, distance_m: float | None) -> None:
-    from micbench.doctor.examine import examine
-
-    diagnosis = examine(bench, distance_m, _show_check)
-    count = len(diagnosis.faults)
-    summary = f"{count} {'check' if count == 1 else 'checks'} failed." if count else "No fault found."
-    mark = " This bench is simulated: that says nothing of any hardware." if diagnosis.is_simulated else ""
-    click.echo(f"\n{summary}{mark}")
-    sys.exit(diagnosis.exit_status)
-
-
-def _show_check(check: "Check") -> None:
-    from micbench.report.text import one_line
-
-    detail = f"{check.detail} ({check.identity})" if check.identity else check.detail
-    line = f"{check.part:14} {check.phone + ': ' if check.phone else ''}{detail}"
-    click.echo(click.style(f"{check.verdict:8}", fg=COLOURS[check.verdict]) + one_line(line))
+        results = check_card_loopback(bench, show) if loopback else examine(bench, distance_m, show)
+    click.echo(f"\n{results.summary}" + (f"\nThe report is in {report}" if report else ""))
+    sys.exit(results.exit_status)
 
 
 def _aim(bench: str, distance_m: float | None) -> None:

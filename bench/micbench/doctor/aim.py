@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
-from micbench.doctor.bench import admit
-from micbench.doctor.parts import TRIAL_CARRIER_HZ, confirm
-from micbench.doctor.ramp import CARRIERS_HZ, DWELL_S, Demodulation, ramp_up, strongest
+from micbench.doctor.bench import bench_to_check
+from micbench.doctor.ramp import CARRIERS_HZ, DWELL_S, MIDDLE_CARRIER_HZ, Demodulation, ramp_up, strongest
 from micbench.doctor.sound import MARKERS_ONLY
 from micbench.errors import HardwareError, InputError
 from micbench.rig.config.bench_file import Safety
+from micbench.rig.drivers.hardware import retried
+from micbench.rig.drivers.parts import OpenParts
+from micbench.rig.drivers.settings import TRIAL_CARRIER_HZ
 from micbench.rig.rig import Rig
 from micbench.rig.stack import Turn
 from micbench.runner.benches import BenchSource
@@ -34,16 +36,18 @@ def aim(
     readings: int = MAX_READINGS,
 ) -> None:
     """Short bursts. They come unasked only where the bench file lets a person stand at the emitter."""
-    with admit(source, distance_m) as patient:
-        bench, distance_m = patient.bench, patient.distance_m
-        if not (phones := [phone for phone in bench.phones if phone.kind != "app"]):
+    with bench_to_check(source, distance_m) as checked:
+        bench, distance_m = checked.bench, checked.distance_m
+        if not (phones := [phone for phone in bench.phones if phone.is_controlled]):
             raise InputError("aiming needs a phone that records over ADB or in its browser")
         is_live = bench.safety.room != "empty"
 
         def goes_on() -> bool:
-            return not confirm(bench, BEGIN if is_live else LEAVE).lower().startswith("q")
+            with OpenParts(bench) as parts:
+                answer = retried(lambda: parts.operator.ask(BEGIN if is_live else LEAVE, "confirm"))
+            return not answer.lower().startswith("q")
 
-        with patient.rig(phones=phones, meter=None, safety=_at_the_emitter(bench.safety)) as rig:
+        with checked.rig(phones=phones, meter=None, safety=_at_the_emitter(bench.safety)) as rig:
             if rig.run.header.origin == "simulated":
                 say("This bench is simulated.")
             say(f"Safety: {rig.conditions.safety}.")
@@ -67,7 +71,7 @@ def _at_the_emitter(safety: Safety) -> Safety:
 
 def _in_position(rig: Rig, distance_m: float) -> Turn:
     """Have everything moved before any ultrasound. Returns the most central phone that hears the marker."""
-    turn, *_ = rig.turns(TRIAL_CARRIER_HZ, distance_m)
+    turn, *_ = rig.turns(MIDDLE_CARRIER_HZ, distance_m)
     take = rig.take(MARKERS_ONLY, distance_m, phones=turn.phones, aim_m=turn.aim_m)
     if not take.valid_phones:
         raise HardwareError(
@@ -78,9 +82,9 @@ def _in_position(rig: Rig, distance_m: float) -> Turn:
 
 
 def _gentlest_burst(rig: Rig, turn: Turn, distance_m: float) -> Sweep:
-    (found,) = ramp_up(rig, turn, distance_m, MAX_DRIVE_SHARE * rig.drive_vpp).values()
-    if isinstance(found, Demodulation):
-        return Probe(found.carrier_hz, found.drive_vpp, BURST_S)
+    (heard,) = ramp_up(rig, turn, distance_m, MAX_DRIVE_SHARE * rig.drive_vpp).values()
+    if isinstance(heard, Demodulation):
+        return Probe(heard.carrier_hz, heard.drive_vpp, BURST_S)
     # The beam may be far off, so go on listening at every carrier, as loud as the exposure limits allowed.
     if not (drive_vpp := max(take.entry.peak_drive_vpp for take in rig.run.takes)):
         raise InputError("even the least drive is over the exposure limits at the emitter")

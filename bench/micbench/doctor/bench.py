@@ -1,39 +1,44 @@
-"""The bench under examination: checked before any hardware is touched, then opened in throwaway runs."""
+"""The bench that doctor checks: its file is read first, and it is then opened in throwaway runs."""
 
 import contextlib
 import tempfile
-import time
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tomli_w
 
-from micbench.doctor.parts import Check, check_parts
 from micbench.errors import InputError
 from micbench.rig.config.bench_file import Bench
 from micbench.rig.rig import Rig
 from micbench.rig.safety.guard import guarded
+from micbench.rig.stack import USUAL_DISTANCE_M
 from micbench.runner.benches import BenchSource, Embedded, open_bench, set_up
+from micbench_instruments import REAL_CLOCK, Clock
 
 if TYPE_CHECKING:
     from micbench.sim.bench import SimBench
 
 PURPOSE = "doctor"
-USUAL_DISTANCE_M = 0.3
 
 
 @dataclass(frozen=True)
-class Patient:
+class CheckedBench:
+    """`distance_m` is where the emitter is to stand, and `safety` says how people are protected."""
+
     bench: Bench
     sim: "SimBench | None"
     distance_m: float
     safety: str
 
-    def check_parts(self) -> Generator[Check, None, None]:
-        with contextlib.nullcontext() if self.sim else guarded(self.bench, PURPOSE):
-            yield from check_parts(self.bench, self.distance_m, self.sim.clock if self.sim else time)
+    @property
+    def clock(self) -> Clock:
+        return self.sim.clock if self.sim else REAL_CLOCK
+
+    def locked(self) -> contextlib.AbstractContextManager[object]:
+        """Hold the bench's lock, under the watchdog."""
+        return contextlib.nullcontext() if self.sim else guarded(self.bench, PURPOSE)
 
     @contextlib.contextmanager
     def rig(self, **sections: Any) -> Iterator[Rig]:
@@ -48,7 +53,7 @@ class Patient:
 
 
 @contextlib.contextmanager
-def admit(source: BenchSource, distance_m: float | None) -> Iterator[Patient]:
+def bench_to_check(source: BenchSource, distance_m: float | None) -> Iterator[CheckedBench]:
     with set_up(source) as setup:
         bench = setup.bench
         near_m, far_m = bench.rail.min_distance_m, bench.rail.max_distance_m
@@ -56,4 +61,4 @@ def admit(source: BenchSource, distance_m: float | None) -> Iterator[Patient]:
             distance_m = min(max(USUAL_DISTANCE_M, near_m), far_m)
         if not near_m <= distance_m <= far_m:
             raise InputError(f"the distance must be within the rail's limits, {near_m:g} to {far_m:g} m")
-        yield Patient(bench, setup.sim, distance_m, setup.exposure.statement)
+        yield CheckedBench(bench, setup.sim, distance_m, setup.exposure.statement)

@@ -1,34 +1,43 @@
 """Following the sound from the loudspeaker and the emitter to each phone, through a normal Rig."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from micbench.analysis.validation import NO_MARKER, NOISE_SUPPRESSION
 from micbench.carriers.response import Problem
 from micbench.carriers.table3 import audible_distortion_db_spl
+from micbench.doctor.checks import Check, Tell, Verdict
 from micbench.doctor.depth import measure_depth
-from micbench.doctor.parts import TRIAL_CARRIER_HZ, Check, Verdict, least_drive_vpp
-from micbench.doctor.ramp import MAX_DRIVE_RATIO, Demodulation, ramp_up
+from micbench.doctor.ramp import MAX_DRIVE_RATIO, MIDDLE_CARRIER_HZ, Demodulation, least_drive_vpp, ramp_up
+from micbench.doctor.room import PILOT, check_noise
+from micbench.doctor.timing import check_card_carriers, check_timing
 from micbench.errors import HardwareError
 from micbench.rig.config.bench_file import Bench
+from micbench.rig.drivers.settings import TRIAL_CARRIER_HZ
 from micbench.rig.rig import Rig
 from micbench.runs.records import OK
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
 from micbench.signals.stimuli import Playback, Probe, Step
 
-MARKER, PILOT, TONES = "marker", "pilot", "steady tones"
+MARKER, TONES = "marker", "steady tones"
 DEMODULATION, EMITTER, DEPTH = "demodulation", "emitter", "Modulation In"
 # Another audio source may cure these.
-SOURCE_FAULTS = ("silent", "muted", "unsupported source", NOISE_SUPPRESSION, "pilot lost", "probe changed")
+SOURCE_FAULTS = (
+    "silent",
+    "muted",
+    "unsupported source",
+    NOISE_SUPPRESSION,
+    "noise gate",
+    "pilot lost",
+    "probe changed",
+)
 STEADY_S = 2.0  # Noise suppression takes about this long to erase a tone.
 MAX_DEPTH_ERROR_DB = 1.5
 MIN_DEPTH_SHARE = 0.1  # Of the expected depth. Below it the cable is missing rather than the level wrong.
 MIN_OVER_DISTORTION_DB = 6
 MARKERS_ONLY = Playback(Audio(np.zeros(3_200, np.float32), 16_000))
-
-Tell = Callable[[Check], None]
 
 
 def take_steady_tones(rig: Rig, phones: Sequence[str]) -> Take:
@@ -37,16 +46,19 @@ def take_steady_tones(rig: Rig, phones: Sequence[str]) -> Take:
 
 
 class SoundPath:
-    """`source_faults` gathers, by phone, the failures that another audio source may cure."""
+    """`source_faults` gathers the phones whose failure another audio source may cure."""
 
     def __init__(self, bench: Bench, tell: Tell) -> None:
         self._bench, self._tell = bench, tell
-        self.source_faults: dict[str, str] = {}
+        self.source_faults: set[str] = set()
+        self._has_checked_pilot = self._has_checked_emitter = False  # These are alike for every batch.
 
     def check_audible(self, rig: Rig) -> list[str]:
         """Returns the phones that hear the loudspeaker properly."""
         take = rig.take(MARKERS_ONLY)
         phones = self._sort(MARKER, take, "heard by")
+        for check in check_timing(take):
+            self._tell(check)
         if not phones and any(clip.status == NO_MARKER for clip in take.clips.values()):
             detail = "no phone heard it. Switch the loudspeaker on, and feed it from the card's left channel"
             self._tell(Check(MARKER, Verdict.BROKEN, detail))
@@ -56,29 +68,34 @@ class SoundPath:
             take = take_steady_tones(rig, phones)
         except HardwareError as error:
             # The rig reads the pilot before its first take of steps.
-            has_pilot = not rig.has_meter or any(each.label == PILOT for each in rig.run.readings)
+            has_pilot = not rig.has_meter or any(reading.label == PILOT for reading in rig.run.readings)
             self._tell(Check(TONES if has_pilot else PILOT, Verdict.BROKEN, str(error)))
             return []
-        if pilot := take.entry.pilot:
-            margin_db = pilot.level_db_spl - (rig.read_meter(label="background").level_db_spl or 0)
-            detail = f"{pilot.level_db_spl:.1f} dB SPL, {margin_db:.0f} dB over the background"
-            self._tell(Check(PILOT, Verdict.OK, detail))
-        else:
-            self._tell(Check(PILOT, Verdict.SKIPPED, "there is no meter to read it"))
+        if not self._has_checked_pilot:
+            self._has_checked_pilot = True
+            for check in check_noise(rig, take.entry.pilot):
+                self._tell(check)
         return self._sort(TONES, take, "kept by")
 
     def check_ultrasound(self, rig: Rig, phones: Sequence[str], distance_m: float) -> None:
-        found: dict[str, Demodulation | Problem] = {}
+        results: dict[str, Demodulation | Problem] = {}
         aims_m: dict[str, float] = {}
-        for turn in rig.turns(TRIAL_CARRIER_HZ, distance_m, phones):
-            found |= ramp_up(rig, turn, distance_m, rig.drive_vpp)
+        for turn in rig.turns(MIDDLE_CARRIER_HZ, distance_m, phones):
+            results |= ramp_up(rig, turn, distance_m, rig.drive_vpp)
             aims_m |= dict.fromkeys(turn.phones, turn.aim_m)
         for phone in phones:
-            self._tell(_describe(phone, found[phone], rig.has_meter))
-        if heard := {phone: each for phone, each in found.items() if isinstance(each, Demodulation)}:
+            self._tell(_describe(phone, results[phone], rig.has_meter))
+        heard = {phone: result for phone, result in results.items() if isinstance(result, Demodulation)}
+        problems = [result.status for result in results.values() if isinstance(result, Problem)]
+        if self._has_checked_emitter:
+            pass
+        elif heard:
+            self._has_checked_emitter = True
+            if self._bench.card_is_generator:
+                self._tell(check_card_carriers(rig))
             self._tell(self._depth(rig, heard, distance_m))
             self._tell(_emitter(rig, heard, distance_m))
-        elif any(isinstance(each, Problem) and each.status == "no demodulation" for each in found.values()):
+        elif "no demodulation" in problems:
             detail = (
                 "no phone demodulates. Check that the amplifier is on and wired to the emitter, and the aim "
                 "(micbench doctor --aim)"
@@ -94,8 +111,8 @@ class SoundPath:
         for phone in self._bench.phones:
             if (clip := take.clips.get(phone.name)) and clip.status != OK:
                 self._tell(Check(part, Verdict.FAILED, f"{clip.status}: {clip.detail}", phone.name))
-                if phone.adb and clip.status in SOURCE_FAULTS:
-                    self.source_faults[phone.name] = phone.source
+                if phone.other_sources and clip.status in SOURCE_FAULTS:
+                    self.source_faults.add(phone.name)
         if valid := take.valid_phones:
             self._tell(Check(part, Verdict.OK, f"{verb} {len(valid)} of {len(take.clips)} phones"))
         return valid
@@ -125,13 +142,13 @@ class SoundPath:
         return Check(DEPTH, Verdict.OK, detail)
 
 
-def _describe(phone: str, found: Demodulation | Problem, has_meter: bool) -> Check:
-    if isinstance(found, Problem):
-        return Check(DEMODULATION, Verdict.FAILED, f"{found.status}: {found.detail}", phone)
-    level = f"{found.level_db:.0f} dB SPL, " if has_meter else ""
+def _describe(phone: str, result: Demodulation | Problem, has_meter: bool) -> Check:
+    if isinstance(result, Problem):
+        return Check(DEMODULATION, Verdict.FAILED, f"{result.status}: {result.detail}", phone)
+    level = f"{result.level_db:.0f} dB SPL, " if has_meter else ""
     detail = (
-        f"{found.carrier_hz / 1e3:g} kHz at {found.drive_vpp:.2g} Vpp gives {level}"
-        f"{found.over_noise_db:.0f} dB over the noise"
+        f"{result.carrier_hz / 1e3:g} kHz at {result.drive_vpp:.2g} Vpp gives {level}"
+        f"{result.over_noise_db:.0f} dB over the noise"
     )
     return Check(DEMODULATION, Verdict.OK, detail, phone)
 

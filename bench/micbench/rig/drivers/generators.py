@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from micbench.rig.drivers.parts import OpenParts
+from micbench.rig.drivers.settings import TRIAL_CARRIER_HZ, TRIAL_PROBE_HZ, Finding
 from micbench.rig.drivers.visa import VisaGeneratorSettings
 from micbench_instruments import Generator, Keysight33500B, RigolDg, SiglentSdg
 
@@ -16,6 +17,20 @@ class _BuiltInSettings(VisaGeneratorSettings):
 
     def switch_off(self) -> None:
         self.driver.switch_off(**self.connection)
+
+    def check(self, parts: OpenParts) -> Finding:
+        """Set up a probe at the usual drive, with the output off, and state what the driver measured."""
+        with self.open(parts) as generator:
+            began_s = parts.clock.monotonic()
+            generator.set_internal_am(TRIAL_CARRIER_HZ, self.usual_drive_vpp, TRIAL_PROBE_HZ)
+            set_up_ms = 1000 * (parts.clock.monotonic() - began_s)
+            limit_vpp = generator.own_limit_vpp
+            facts = [
+                f"its own limit is set to {limit_vpp:.3g} Vpp" if limit_vpp else "it has no limit of its own",
+                f"a set-up takes {set_up_ms:.0f} ms and a step {1000 * generator.pace_s:.0f} ms",
+                *(f"it had an earlier error, {error}" for error in generator.earlier_errors),
+            ]
+            return Finding("; ".join(facts), generator.identity)
 
 
 class KeysightSettings(_BuiltInSettings):

@@ -1,5 +1,6 @@
 """Opening a VISA resource with whichever library can reach it."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -12,23 +13,24 @@ MAKERS, PYTHONS = "@ivi", "@py"
 KEYSIGHT_FOLDERS = ("Keysight/IO Libraries Suite/bin", "Agilent/IO Libraries Suite/bin")
 
 
-def open_resource(resource: str, visa_library: str | None, timeout_s: float) -> tuple[Any, str]:
-    """The open session, and the library that opened it.
-
-    With none named, the network is reached by PyVISA-py. USB and GPIB try the maker's library first, because
-    PyVISA-py cannot use a device that the maker's driver has claimed.
-    """
+def load_libraries(resource: str, visa_library: str | None) -> None:
+    """Load ahead of time what `open_resource` will need. It is left to that to say what is missing."""
     import pyvisa
 
-    is_network = resource.upper().startswith("TCPIP")
-    libraries = [visa_library] if visa_library else [PYTHONS] if is_network else [MAKERS, PYTHONS]
+    for library in _libraries_for(resource, visa_library):
+        with contextlib.suppress(OSError, ValueError, pyvisa.Error):
+            _manager(library)
+
+
+def open_resource(resource: str, visa_library: str | None, timeout_s: float) -> tuple[Any, str]:
+    """The open session, and the library that opened it."""
+    import pyvisa
+
     lacks: list[str] = []
     unreachable: Exception | None = None
-    for library in libraries:
+    for library in _libraries_for(resource, visa_library):
         try:
-            if library != PYTHONS:
-                _allow_keysights_folders()
-            manager = pyvisa.ResourceManager(library)
+            manager = _manager(library)
             if manager.resource_info(resource).resource_class is None:
                 raise ValueError("it is not a resource's name")
         except (OSError, ValueError, pyvisa.Error) as error:
@@ -46,11 +48,19 @@ def open_resource(resource: str, visa_library: str | None, timeout_s: float) -> 
     raise SettingError(f"cannot use the VISA resource {resource!r} ({'; '.join(lacks)}). {_cure(resource)}")
 
 
-def _allow_keysights_folders() -> None:
-    if sys.platform == "win32":
+def _libraries_for(resource: str, named: str | None) -> list[str]:
+    """USB and GPIB try the maker's first, as PyVISA-py cannot use a device that its driver has claimed."""
+    return [named] if named else [PYTHONS] if resource.upper().startswith("TCPIP") else [MAKERS, PYTHONS]
+
+
+def _manager(library: str) -> Any:
+    import pyvisa
+
+    if sys.platform == "win32" and library != PYTHONS:
         for folder in (Path(os.environ["PROGRAMFILES"]) / name for name in KEYSIGHT_FOLDERS):
             if folder.is_dir():
                 os.add_dll_directory(str(folder))
+    return pyvisa.ResourceManager(library)
 
 
 def _cure(resource: str) -> str:

@@ -3,8 +3,8 @@ import re
 import signal
 import socket
 import zipfile
-from importlib.metadata import version
 from dataclasses import replace
+from importlib.metadata import version
 
 import pytest
 import tomli_w
@@ -12,9 +12,9 @@ from click.testing import CliRunner
 
 from micbench.cli import micbench
 from micbench.doctor.aim import aim
+from micbench.doctor.bench import bench_to_check
 from micbench.doctor.depth import measure_depth
 from micbench.doctor.examine import examine
-from micbench.doctor.bench import bench_to_check
 from micbench.doctor.loopback import check_card_loopback
 from micbench.doctor.parts import check_parts
 from micbench.doctor.report import reporting
@@ -105,9 +105,13 @@ def test_a_report_holds_no_key_token_or_recording(tmp_path, monkeypatch):
     assert len(urls) == 1
     text = "".join(texts(tmp_path / "doctor.zip").values())
     assert "did not finish" in text
-    keys = [path.read_text() for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".zip"]
+    keys = [
+        path.read_text("latin-1") for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".zip"
+    ]
     assert sum("PRIVATE KEY" in key for key in keys) >= 2
-    assert not [secret for key in [*keys, urls[0]] for secret in re.findall(r"[\w+-]{20,}", key) if secret in text]
+    assert not [
+        secret for key in [*keys, urls[0]] for secret in re.findall(r"[\w+-]{20,}", key) if secret in text
+    ]
     # The microphone and two phones recorded for many seconds, and one second of that is 100 kB as text.
     assert len(text) < 100_000
 
@@ -127,7 +131,9 @@ def parts_of(sim, **sections):
 def test_the_generators_step_is_timed_and_it_takes_modulation_in_at_the_greatest_drive(generator, step_ms):
     with SimBench([MOTO], room="office", generator=generator, turntable=True) as sim:
         parts = parts_of(sim, generator={"drive_vpp": 2})
-    assert float(re.search(r"a step (\d+) ms", parts["generator"].detail)[1]) == pytest.approx(step_ms, rel=0.15)
+    assert float(re.search(r"a step (\d+) ms", parts["generator"].detail)[1]) == pytest.approx(
+        step_ms, rel=0.15
+    )
     assert {parts[part].verdict for part in ("emergency stop", "speech set-up", "angle_deg")} == {"ok"}
 
 
@@ -159,7 +165,7 @@ def test_a_card_that_only_pretends_to_play_its_rate_is_found_with_and_without_a_
     [
         {"wiring": "sound_card"},
         {"rail": "operator", "meter": "operator"},
-                {"generator": "siglent", "meter": "xl2", "turntable": True},
+        {"generator": "siglent", "meter": "xl2", "turntable": True},
         {"generator": "rigol", "meter": "usb_microphone"},
     ],
 )

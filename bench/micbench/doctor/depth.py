@@ -14,13 +14,13 @@ from micbench.signals import markers
 from micbench.signals.audio import Audio
 from micbench.signals.modulation import fade
 from micbench.signals.stimuli import Playback, Probe, Stimulus, Ultrasound
-from micbench.signals.timeline import PROBES_HZ
+from micbench.signals.timeline import BODY_START_S, PROBES_HZ
 
 LABEL = "depth"
 RATE_HZ = 16_000
 TONE_S = 0.9
 # Clear of the card's latency at both ends, and whole periods of the probe and of the pilot's tones.
-LISTEN_FROM_S, LISTEN_S = 0.35, 0.4
+LISTEN_FROM_S, LISTEN_S = 0.25, 0.4
 TONE_PEAK = 0.9  # Resampling must not clip it.
 MAX_HALVINGS = 4
 MAX_COMPRESSION_DB = 0.6
@@ -92,7 +92,10 @@ def _through_modulation_in(rig: Rig, carrier_hz: float, drive_vpp: float) -> Pla
 
 
 def _tone(take: Take, phone: str) -> _Tone:
-    samples = heard(take, phone, RATE_HZ).cut(LISTEN_FROM_S, LISTEN_S).samples
+    timeline = take.entry.attempts[take.clips[phone].attempt]
+    # The probe follows a check step, which a slow generator makes longer.
+    start_s = next((step.start_s - BODY_START_S for step in timeline.steps if not step.is_check), 0)
+    samples = heard(take, phone, RATE_HZ).cut(start_s + LISTEN_FROM_S, LISTEN_S).samples
     spectrum = abs(np.fft.rfft(samples * np.hanning(len(samples))))
     pilot = np.linalg.norm(spectrum[np.round(markers.PILOT_TONES_HZ * LISTEN_S).astype(int)])
     probe_bin = round(PROBES_HZ[0] * LISTEN_S)

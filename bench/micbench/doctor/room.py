@@ -18,7 +18,7 @@ def check_noise(rig: Rig, pilot: PilotLevel | None) -> Iterator[Check]:
         yield Check(PILOT, Verdict.SKIPPED, "there is no meter to read it")
         return
     count = 1 if rig.meter_needs_operator else NOISE_READINGS
-    readings = [rig.read_meter(label="noise") for _ in range(count)]
+    readings = [rig.read_meter(label="background") for _ in range(count)]
     levels_db = [reading.level_db_spl or 0.0 for reading in readings]
     usual_db = median(levels_db)
     margin_db = pilot.level_db_spl - usual_db

@@ -1,12 +1,12 @@
 """The bench-file keys that all generators with a VISA address share."""
 
-import contextlib
 import re
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from micbench.rig.drivers.settings import GeneratorSettings
+from micbench_instruments.visa_library import load_libraries
 
 
 class VisaGeneratorSettings(GeneratorSettings):
@@ -58,7 +58,4 @@ class VisaGeneratorSettings(GeneratorSettings):
         return f"generator {':'.join(parts)}"
 
     def load_libraries(self) -> None:
-        import pyvisa
-
-        with contextlib.suppress(OSError, ValueError, pyvisa.Error):  # Opening the generator says why.
-            pyvisa.ResourceManager(self.visa_library or "@py")
+        load_libraries(self.resource, self.visa_library)

@@ -9,7 +9,6 @@ from micbench.errors import HardwareError, InputError
 from micbench.rig.config.bench_file import Safety
 from micbench.rig.drivers.hardware import retried
 from micbench.rig.drivers.parts import OpenParts
-from micbench.rig.drivers.settings import TRIAL_CARRIER_HZ
 from micbench.rig.rig import Rig
 from micbench.rig.stack import Turn
 from micbench.runner.benches import BenchSource

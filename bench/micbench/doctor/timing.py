@@ -37,15 +37,13 @@ def check_timing(take: Take) -> Iterator[Check]:
 
 
 def check_card_carriers(rig: Rig) -> Check:
-    """Where the card is the generator. A system that resamples to 48 kHz removes every carrier above 24 kHz."""
+    """Where the card is the generator. Resampling to 48 kHz removes every carrier above 24 kHz."""
     ramp = [take for take in rig.run.takes if take.label == LABEL]
     highest_hz = pd.concat(map(heard_steps, ramp)).carrier_hz.max()
     detail = f"the phones hear its carriers up to {highest_hz / 1e3:g} kHz"
     if highest_hz > RESAMPLED_TOP_HZ:
         return Check(CARD_RATE, Verdict.OK, detail)
-    cure = (
-        "Set that rate in the system's sound settings too, and test it with micbench doctor --loopback"
-    )
+    cure = "Set that rate in the system's sound settings too, and test it with micbench doctor --loopback"
     return Check(CARD_RATE, Verdict.FAILED, f"{detail} only, so the system seems to resample. {cure}")
 
 

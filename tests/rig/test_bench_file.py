@@ -1,3 +1,7 @@
+import os
+import tomllib
+from operator import attrgetter
+
 import pytest
 import tomli_w
 from hypothesis import given
@@ -35,7 +39,7 @@ CURVE = "frequency_hz,response_db\n20000,-6.5\n27000,0\n35000,-.7\n"
         ("max_vpp", "maxvpp", "generator.maxvpp: unknown key; did you mean max_vpp?"),
         ('max_vpp = "2 Vpp"', "", "generator.max_vpp: missing; it is the most"),
         ('"2 Vpp"', "2Vpp", 'max_vpp = "2Vpp"'),
-        ('"2 Vpp"', '"2 Vrms"', "generator.max_vpp: '2 Vrms' is not a drive: use Vpp, mVpp"),
+        ('"2 Vpp"', '"2 V"', "generator.max_vpp: '2 V' is not a drive: use Vpp, mVpp"),
         ('"2 Vpp"', "2,5", "Write decimals with a point"),
         ('"2 Vpp"', "500", "generator.max_vpp: should be less than or equal to 20"),
         ('"2 Vpp"', "nan", "generator.max_vpp"),
@@ -50,6 +54,16 @@ CURVE = "frequency_hz,response_db\n20000,-6.5\n27000,0\n35000,-.7\n"
         ("gain_db = 20", "gain_db =\xa020", "no-break space"),
         ("[amplifier]", "[amplifer]", "amplifer: unknown key; did you mean amplifier?"),
         ("[[phones]]", "[phones]", "write [[phones]]"),
+        ("[[phones]]", '[phones]\nname = "Other"\n[phones]', "Write [[phones]]"),
+        ("[generator]", '[generator]\nkind = "sigelnt"', "did you mean siglent?"),
+        ("[safety]", '[meter]\nport = "COM3"\n[safety]', 'meter: kind is missing; it is one of "dt8852"'),
+        ("[safety]", '[axes.angle]\nkind = "grbl_turntable"\nport = "a"\n[safety]', "write [axes.angle_deg]"),
+        ("[safety]", '[axes]\nkind = "grbl_turntable"\n[safety]', "such as [axes.angle_deg]"),
+        ("[safety]", '[axes.angle_deg]\nkind = "grbl_turntable"\n[safety]', "axes.angle_deg.port: missing"),
+        ("[safety]", '[emitter]\nband = "35-45 kHz"\n[safety]', 'such as ["35kHz", "45kHz"]'),
+        ("[safety]", "[emitter]\nband = [35, 45]\n[safety]", "did you mean 35kHz?"),
+        ("[safety]", '[emitter]\nband = ["45k", "35k"]\n[safety]', "must be below"),
+        ("[safety]", "[stack]\nplaces = 0\n[safety]", "stack.places"),
         ('"empty"', '"emty"', "did you mean empty?"),
         ('room = "empty"', "", "safety.room: missing"),
         ('room = "empty"', "operator_distance_m = 2", "needs emitter.sensitivity_db_spl"),
@@ -98,6 +112,45 @@ def test_a_mistake_is_named_with_its_likely_intent(tmp_path, right, wrong, words
 
     assert result.exit_code == 2 and words in result.stderr
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("right", "typed", "key", "meant"),
+    [
+        ('"10k"', '"high-Z"', "amplifier.input_ohm", 1e6),
+        ('"10k"', '"Hi Z"', "amplifier.input_ohm", 1e6),
+        ('"2 Vpp"', '"0.7Vrms"', "generator.max_vpp", pytest.approx(1.98, abs=0.001)),
+        (
+            "[safety]",
+            '[emitter]\nsensitivity_db_spl = "77 dB SPL"\n[safety]',
+            "emitter.sensitivity_db_spl",
+            77,
+        ),
+        ("[safety]", '[emitter]\nname = "Vifa\xa0XT"\n[safety]', "emitter.name", "Vifa XT"),
+        ("[safety]", '[emitter]\nband = ["35 kHz", 45000]\n[safety]', "emitter.band", (35_000, 45_000)),
+    ],
+)
+def test_values_as_people_type_them(right, typed, key, meant):
+    assert attrgetter(key)(parse_bench(tomllib.loads(GOOD.replace(right, typed)))) == meant
+
+
+def test_a_no_break_space_in_a_phones_name_is_a_space():
+    assert parse_bench(tomllib.loads(GOOD.replace("Pixel", "Pixel\xa07"))).phones[0].name == "Pixel 7"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/zero")
+def test_an_endless_file_is_refused():
+    result = command("run", "table3", "--bench", "/dev/zero")
+    assert result.exit_code == 2 and "larger than the limit" in result.stderr
+
+
+def test_a_card_that_stands_in_for_the_generator_must_have_its_voltage_stated():
+    settings = tomllib.loads(GOOD.replace("TCPIP0::127.0.0.1::1::SOCKET", "sound_card"))
+    settings["sound_card"]["rate_hz"] = 192_000
+    with pytest.raises(InputError, match="full_scale_vrms: missing"):
+        parse_bench(settings)
+    settings["sound_card"]["full_scale_vrms"] = 1.0
+    assert parse_bench(settings).card_is_generator
 
 
 def test_a_file_saved_by_notepad_reads_like_a_clean_one(tmp_path):

@@ -10,7 +10,7 @@ from micbench.cli.options import PATH
 @click.command()
 @click.argument("file", type=PATH, default="bench.toml")
 def init(file: Path) -> None:
-    """Write a commented bench file, and list the USB phones, sound cards and serial ports.
+    """Write a commented bench file, and list the USB phones, sound cards, inputs and serial ports.
 
     FILE is bench.toml unless given, and is never overwritten. Nothing is looked for on a network.
     """

@@ -54,19 +54,24 @@ def _by_kind(family: type[DriverSettings]) -> BeforeValidator:
     return BeforeValidator(partial(_driver_of, family))
 
 
-def _not_a_rail(axis: AxisSettings) -> AxisSettings:
-    if isinstance(axis, RailSettings):
+def _axis_name(name: str) -> str:
+    """A motor under a name that no experiment uses would stand still while a person was asked to move it."""
+    if re.fullmatch(r"distance(_m)?|rail", name):
+        raise ValueError("the emitter's distance belongs under [rail]")
+    if name != "angle_deg" and re.fullmatch(r"angles?(_deg\w*)?|turntable", name, re.I):
+        raise ValueError("experiments call that axis angle_deg: write [axes.angle_deg]")
+    if not name.isidentifier() or name in ("generator", "meter"):
         raise ValueError(
-            f"kind {axis.kind!r} belongs under [rail]. A person moves any axis that has no table"
+            "an axis needs a name of its own, of letters, digits and _, such as [axes.angle_deg]"
         )
-    return axis
+    return name
 
 
 Band = Annotated[tuple[CarrierHz, CarrierHz], BeforeValidator(_pair), AfterValidator(_rising)]
 GeneratorTable = Annotated[SerializeAsAny[GeneratorSettings], _by_kind(GeneratorSettings)]
 MeterTable = Annotated[SerializeAsAny[MeterSettings], _by_kind(MeterSettings)]
 RailTable = Annotated[SerializeAsAny[RailSettings], _by_kind(RailSettings)]
-AxisTable = Annotated[SerializeAsAny[AxisSettings], _by_kind(AxisSettings), AfterValidator(_not_a_rail)]
+AxisTable = Annotated[SerializeAsAny[AxisSettings], _by_kind(AxisSettings)]
 PhoneTable = Annotated[SerializeAsAny[RecorderSettings], _by_kind(RecorderSettings)]
 
 
@@ -142,7 +147,7 @@ class Bench(Section):
     stack: Stack = Stack()
     meter: MeterTable | None = None
     rail: RailTable = Field(default_factory=rail_moved_by_hand)
-    axes: dict[str, AxisTable] = Field(default_factory=dict)
+    axes: dict[Annotated[str, AfterValidator(_axis_name)], AxisTable] = Field(default_factory=dict)
     operator: Operator = Operator()
     room: Room = Room()
     adb: Adb = Adb()

@@ -141,7 +141,7 @@ def _home_of(key: str, table: type[BaseModel]) -> str:
 
 
 def _explain(error: ErrorDetails, settings: Mapping[str, Any]) -> str:
-    location = error["loc"]
+    location = tuple(part for part in error["loc"] if part != "[key]")
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     if error["type"] in ("missing", "extra_forbidden"):
         table, name = _table_class(location[:-1], settings), str(location[-1])
@@ -149,8 +149,10 @@ def _explain(error: ErrorDetails, settings: Mapping[str, Any]) -> str:
             return f"{key}: unknown key{_home_of(name, table) or did_you_mean(name, table.model_fields)}"
         description = table.model_fields[name].description if name in table.model_fields else ""
         return f"{key}: missing" + (f"; it is {description}" if description else "")
-    if error["type"] == "list_type":
+    if error["type"] == "list_type" and key == "phones":
         return f"{key}: write [[{key}]], with two brackets, above each one"
+    if error["type"] == "model_type" and location[:1] == ("axes",):
+        return f"{key}: a motor's keys go under a table with its axis's name, such as [axes.angle_deg]"
     if error["type"] in ("model_type", "dict_type"):
         return f"{key}: should be a table; write [{key}] above its keys"
     return f"{key}: {cause(error)}" if key else cause(error)

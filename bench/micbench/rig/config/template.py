@@ -19,6 +19,8 @@ def fill_template(inventory: Inventory) -> str:
     template = Template((files(__package__) / "bench_template.toml").read_text(encoding="utf-8"))
     return template.substitute(
         cards=_choices("device", inventory.cards, "the card's name"),
+        card_inputs=_choices("input_device", inventory.inputs, "the input's name"),
+        inputs=_choices("device", inventory.inputs, "the input's name"),
         ports=_choices("port", inventory.ports, "/dev/ttyUSB0"),
         phones="".join(phones),
     )

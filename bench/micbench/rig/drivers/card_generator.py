@@ -1,6 +1,6 @@
 """The sound card as the generator: its right channel feeds the amplifier."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from micbench.rig.drivers.devices import Generator
 from micbench.rig.drivers.parts import OpenParts
@@ -19,7 +19,7 @@ class CardGeneratorSettings(GeneratorSettings):
     is_sound_card = True
     min_drive_vpp = 0.0
 
-    resource: str = "sound_card"
+    resource: Literal["sound_card"]
 
     @property
     def allows_one_connection(self) -> bool:

@@ -52,7 +52,7 @@ def find_driver(family: type[Settings], kind: object) -> type[Settings]:
     except Exception as error:  # Another package's code can fail in any way.
         raise ValueError(f"the driver {entry_point.value} cannot be loaded: {error!r}") from error
     if not (isinstance(driver, type) and issubclass(driver, family)):
-        raise ValueError(f"kind {kind!r} does not belong here: {entry_point.value} is no {family.__name__}")
+        raise ValueError(f"the driver {entry_point.value} must be a subclass of {family.__name__}")
     if inspect.isabstract(driver):
         missing = " and ".join(sorted(driver.__abstractmethods__))
         raise ValueError(f"the driver {entry_point.value} lacks {missing}")

@@ -170,6 +170,7 @@ class AxisSettings(DriverSettings):
 class RailSettings(AxisSettings):
     """The base of a rail's driver: the `[rail]` table. Its axis is the emitter's distance, in metres."""
 
+    entry_point_group = "micbench.rails"
     default_kind = "operator"
     spare_keys = ("port", "zero_m", "direction", "feed_m_per_s")
 

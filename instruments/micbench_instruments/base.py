@@ -48,6 +48,8 @@ class Reading:
 
 
 class Meter(Instrument, Protocol):
+    """A sound level meter beside the phones. `needs_operator` means that a person reads it."""
+
     needs_operator: bool
 
     def read(self, seconds: float) -> Reading:

@@ -18,6 +18,8 @@ UPLOAD_BYTES_PER_S = 100_000
 
 
 class VisaLink:
+    """A connection to a VISA address. `connect` first, and again whenever `in_step` is false."""
+
     def __init__(self, resource: str, visa_library: str | None, timeout_s: float) -> None:
         self.resource = resource
         self._named_library, self._library = visa_library, visa_library or ""

@@ -108,12 +108,12 @@ def test_it_never_overwrites(name, words):
 def test_it_works_without_portaudio_or_libusb(monkeypatch):
     class MissingLibraries:
         def find_spec(self, name, *_):
-            if name in ("sounddevice", "adb_shell.transport.usb_transport"):
+            if name in ("sounddevice", "usb1"):
                 raise OSError("library not found")
 
     from micbench_devices import list_usb_phones
 
-    for name in ("sounddevice", "adb_shell.transport.usb_transport"):
+    for name in ("sounddevice", "usb1"):
         monkeypatch.delitem(sys.modules, name, raising=False)
     monkeypatch.setattr(sys, "meta_path", [MissingLibraries(), *sys.meta_path])
     monkeypatch.setattr(inventory, "list_usb_phones", list_usb_phones)

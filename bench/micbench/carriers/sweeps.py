@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from micbench.analysis.levels import levels
 from micbench.carriers.response import TOO_WEAK, WANTS_LOWER_DRIVE, Problem, Response, phone_response
-from micbench.doctor.parts import LEAST_DRIVE_VPP
+from micbench.doctor.ramp import LEAST_DRIVE_VPP
 from micbench.rig.rig import Rig
 from micbench.runs.take import Take
 from micbench.signals.stimuli import MAX_TAKE_S, SWEEP_DWELL_S, Sweep

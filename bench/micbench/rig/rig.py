@@ -40,6 +40,7 @@ class Rig:
     Attributes:
         phones: The names of the phones in the stack now.
         drive_vpp: The bench file's usual drive.
+        least_drive_vpp: The lowest drive that the generator is sure to give.
         max_vpp: The highest drive that the bench file allows.
         distance_limits_m: How near and how far the emitter can stand.
         band_hz: The lowest and highest carrier that the emitter is meant for.
@@ -67,6 +68,7 @@ class Rig:
         self.run, self.events = run, events
         self.seed, self.conditions = run.header.seed, run.conditions
         self.drive_vpp, self.max_vpp = run.conditions.drive_vpp, bench.generator.max_vpp
+        self.least_drive_vpp = bench.generator.least_drive_vpp
         self.distance_limits_m = bench.rail.min_distance_m, bench.rail.max_distance_m
         self.band_hz: tuple[float, float] = bench.emitter.band or USUAL_BAND_HZ
         self.has_meter = hardware.meter is not None

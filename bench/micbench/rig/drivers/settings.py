@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from micbench_instruments import Meter
 
 UNSTATED_DRIVE_SHARE = 0.1  # Of max_vpp: 20 dB under it.
+USUAL_LEAST_DRIVE_VPP = 0.002  # Most generators give 1 mVpp into 50 ohm, and twice that unloaded.
 TRIAL_CARRIER_HZ, TRIAL_PROBE_HZ = 26_500, 1_000
 TRIAL_READING_S = 0.6
 
@@ -81,6 +82,11 @@ class GeneratorSettings(DriverSettings):
         return self.drive_vpp or min(unstated_vpp, self.max_vpp)
 
     @property
+    def least_drive_vpp(self) -> float:
+        """Where a search for a gentle drive ends, whatever the amplifier's impedance."""
+        return min(max(self.min_drive_vpp, USUAL_LEAST_DRIVE_VPP), self.usual_drive_vpp)
+
+    @property
     def allows_one_connection(self) -> bool:
         """Whether `switch_off` is shut out for as long as a run has the generator open."""
         return False
@@ -112,8 +118,7 @@ class GeneratorSettings(DriverSettings):
     def check(self, parts: "OpenParts") -> Finding:
         """Set up a probe at the usual drive, with the output off, and leave the least drive set."""
         with contextlib.closing(self.open(parts)) as generator:
-            # The least drive is stated into 50 ohm, and is twice that into a high impedance.
-            for drive_vpp in (self.usual_drive_vpp, min(2 * self.min_drive_vpp, self.usual_drive_vpp)):
+            for drive_vpp in (self.usual_drive_vpp, self.least_drive_vpp):
                 generator.set_internal_am(TRIAL_CARRIER_HZ, drive_vpp, TRIAL_PROBE_HZ)
             return Finding(f"output off, limited to {self.max_vpp:g} Vpp", generator.identity)
 

@@ -51,6 +51,13 @@ def table3(folder, phones, options=None, sections=None, prepare=lambda sim: None
     return against_truth(folder) if truth else None
 
 
+def noting_prompts(sim):
+    """A list that gains each request that the simulated operator is sent."""
+    act, prompts = sim.operator._act, []
+    sim.operator._act = lambda request: (prompts.append(request), act(request))[1]
+    return prompts
+
+
 def command(*arguments):
     return CliRunner().invoke(micbench, [str(each) for each in arguments], catch_exceptions=False)
 

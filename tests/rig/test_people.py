@@ -9,15 +9,9 @@ from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench_devices import Timeouts
 from micbench_devices.browser import BrowserHub
-from tests.benches import pair, settings_with, wait_for
+from tests.benches import noting_prompts, pair, settings_with, wait_for
 
 OTHER = "Mi 8 Lite"
-
-
-def noting_prompts(sim):
-    act, prompts = sim.operator._act, []
-    sim.operator._act = lambda request: (prompts.append(request), act(request))[1]
-    return prompts
 
 
 @pytest.mark.parametrize("room", ["protected", "empty"])

@@ -17,6 +17,11 @@ from micbench.signals.units import UNITS, parse_quantity
         ("30cm", "length", 0.3),
         ("−.5 m", "length", -0.5),
         ("500mVpp", "drive", 0.5),
+        ("0.5 Vp-p", "drive", 0.5),
+        ("500 mVrms", "drive", 1.4142135623731),
+        ("77 dB SPL", "level", 77),
+        ("77dB(A)", "level", 77),
+        ("-30°", "angle", -30),
         ("10 kΩ", "impedance", 10_000),
     ],
 )

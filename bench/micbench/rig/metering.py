@@ -15,7 +15,6 @@ from micbench.signals.audio import Audio
 from micbench.signals.stimuli import Step, Ultrasound
 from micbench_instruments import (
     InstrumentError,
-    MeasurementMicrophone,
     Meter,
     Reading,
     SettingError,
@@ -105,15 +104,15 @@ class Metering:
         return readings[0]
 
     def _read_carrier(self, step: Step, number: int) -> Reading:
-        microphone = self._meter
-        if not isinstance(microphone, MeasurementMicrophone):
+        band_level_db = getattr(self._meter, "band_level_db", None)
+        if band_level_db is None:
             raise InputError(
-                'only a meter of kind "microphone", on a card at 96 kHz or more, can measure the carrier'
+                "only a measurement microphone, sampled at 96 kHz or more, can measure the carrier"
             )
         low_hz, high_hz = step.carrier_hz - CARRIER_BAND_HZ, step.carrier_hz + CARRIER_BAND_HZ
         with self._sounding(step, step.dwell_s, number, CARRIER_SETTLE_S):
             try:
-                return Reading(microphone.band_level_db(step.dwell_s, low_hz, high_hz), "Z", False)
+                return Reading(band_level_db(step.dwell_s, low_hz, high_hz), "Z", False)
             except SettingError as error:
                 raise InputError(f"{error}: see sound_card.rate_hz and meter.calibration") from error
 

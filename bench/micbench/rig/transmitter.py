@@ -1,8 +1,10 @@
 """Making the sound of one take: the loudspeaker's track, and the ultrasound in step with it."""
 
 import contextlib
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +23,11 @@ from micbench.signals.timeline import (
 )
 from micbench_instruments import Clock, InstrumentError, Player
 
+RETUNE_SHARE = 0.25  # Of a step's dwell. A generator that needs longer to retune lengthens the step.
+PACE_HEADROOM = 1.1
 MIN_DWELL_SHARE = 0.6  # A late host catches up by shortening steps, down to this.
+CARRIER_LEAD_S = GUARD_S / 2  # So that the carrier's thump has died away when a playback starts.
+MAX_LATE_S = 0.025
 
 Sound = Audio | Step | Ultrasound | None
 
@@ -39,6 +45,7 @@ class Cue(NamedTuple):
     timeline: Timeline
     stereo: np.ndarray
     ultrasound: Ultrasound | None = None
+    extra_step_s: float = 0.0
 
 
 class SteadyCue(NamedTuple):
@@ -55,7 +62,7 @@ class Transmitter:
     def __init__(self, player: Player, output: Output, clock: Clock, marker_rms: float) -> None:
         self._player, self._output, self._clock, self.marker_rms = player, output, clock, marker_rms
         self._rate_hz = player.rate_hz
-        self._extra_step_s = output.pace_s  # Grows when the generator answers too slowly for the dwell.
+        self._learnt_extra_s = 0.0  # Grows when the generator turns out to be slower than its pace.
 
     def prepare(self, stimulus: Stimulus, number: int) -> Cue:
         """Set the generator up for a take whose markers spell `number`. The output stays off."""
@@ -64,11 +71,11 @@ class Transmitter:
             signal = self._output.prepare_signal(ultrasound) if ultrasound else None
             right = body_track(timeline, signal, self._rate_hz)
             return Cue(timeline, self._stereo(timeline, stimulus.loudspeaker, right), ultrasound)
-        if self._output.steps_are_in_track:
-            timeline = schedule(number, stimulus.steps)
-        else:
-            timeline = schedule(number, stimulus.steps, self._extra_step_s, slack_s=0.01 + self._extra_step_s)
-        return Cue(timeline, self._stereo(timeline, None, self._output.prepare_steps(timeline)))
+        extra_s = self._extra_step_s(stimulus.steps)
+        slack_s = 0.0 if self._output.steps_are_in_track else 0.01 + extra_s
+        timeline = schedule(number, stimulus.steps, extra_s, slack_s)
+        right = self._output.prepare_steps(timeline)
+        return Cue(timeline, self._stereo(timeline, None, right), extra_step_s=extra_s)
 
     def play(self, cue: Cue) -> Timeline:
         """Play a prepared take to its end. Returns its timeline, with the steps as they really fell."""
@@ -76,11 +83,12 @@ class Transmitter:
         with contextlib.ExitStack() as stack:
             if timeline.steps or cue.ultrasound:
                 stack.enter_context(self._output.guarded(timeline.duration_s))
+                self._output.arm()
             stack.callback(self._player.stop)
             self._player.play(cue.stereo)
             began_s = self._clock.monotonic()
             if timeline.steps:
-                timeline = self._send_steps(timeline, began_s)
+                timeline = self._send_steps(timeline, cue.extra_step_s, began_s)
             elif cue.ultrasound:
                 self._send_signal(cue.ultrasound, timeline, began_s)
             self._player.wait()
@@ -115,24 +123,36 @@ class Transmitter:
                 stack.enter_context(self._output.on(cue.seconds))
             yield
 
+    def _extra_step_s(self, steps: Sequence[Step]) -> float:
+        """What to add to each step. The pace is that of a new carrier and probe; more changes take longer."""
+        more = [(a.drive_vpp != b.drive_vpp) + (a.depth != b.depth) for a, b in pairwise(steps)]
+        retune_s = self._output.pace_s * (1 + float(np.mean(more or [0])) / 2)
+        within_dwell_s = RETUNE_SHARE * float(np.mean([step.dwell_s for step in steps]))
+        return max(PACE_HEADROOM * retune_s - within_dwell_s, self._learnt_extra_s)
+
     def _send_signal(self, ultrasound: Ultrasound, timeline: Timeline, began_s: float) -> None:
-        # On early, so that the carrier's thump has died away when the body starts.
-        self._wait_until(began_s, BODY_START_S - GUARD_S / 2)
+        # In whole leads, so that a generator's jitter does not move the moment from take to take.
+        leads = math.ceil(self._output.switch_on_s / CARRIER_LEAD_S + 0.5)
+        self._wait_until(began_s, BODY_START_S - leads * CARRIER_LEAD_S)
         with self._output.on(timeline.body_s):
             if ultrasound.route == "arb":
-                self._wait_until(began_s, BODY_START_S)
+                self._wait_until(began_s, BODY_START_S - self._output.pace_s / 2)
                 self._output.trigger()
+            if (late_s := self._since(began_s) - BODY_START_S) > MAX_LATE_S:
+                raise InstrumentError(
+                    f"the ultrasound began {late_s * 1e3:.0f} ms after the loudspeaker's sound"
+                )
             self._wait_until(began_s, BODY_START_S + timeline.body_s + GUARD_S / 4)
 
-    def _send_steps(self, timeline: Timeline, began_s: float) -> Timeline:
+    def _send_steps(self, timeline: Timeline, extra_s: float, began_s: float) -> Timeline:
         self._wait_until(began_s, BODY_START_S)
         with self._output.on(timeline.body_s):
             if self._output.steps_are_in_track:
                 self._wait_until(began_s, BODY_START_S + timeline.body_s)
                 return timeline
-            return self._step_through(timeline, began_s)
+            return self._step_through(timeline, extra_s, began_s)
 
-    def _step_through(self, timeline: Timeline, began_s: float) -> Timeline:
+    def _step_through(self, timeline: Timeline, extra_s: float, began_s: float) -> Timeline:
         timed: list[TimedStep] = []
         waits_s = []
         for step in timeline.steps:
@@ -140,11 +160,11 @@ class Transmitter:
                 self._output.step(step, timed[-1])
             start_s = self._since(began_s)
             waits_s.append(start_s - (timed[-1].stop_s if timed else start_s))
-            shortest_s = MIN_DWELL_SHARE * (step.stop_s - step.start_s - self._extra_step_s)
+            shortest_s = MIN_DWELL_SHARE * (step.stop_s - step.start_s - extra_s)
             self._clock.sleep(max(step.stop_s - start_s, shortest_s))
             timed.append(replace(step, start_s=start_s, stop_s=self._since(began_s)))
             if timed[-1].stop_s > timeline.closing_s - GUARD_S / 2:
-                self._extra_step_s = max(1.5 * self._extra_step_s, float(np.mean(waits_s)), 0.004)
+                self._learnt_extra_s = max(1.5 * extra_s, float(np.mean(waits_s)), 0.004)
                 raise InstrumentError(
                     f"the steps fell behind: the generator took {np.mean(waits_s) * 1e3:.0f} ms for each"
                 )

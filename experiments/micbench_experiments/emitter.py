@@ -5,23 +5,33 @@ bench file: Table III then takes the emitter out of its carrier columns, and the
 measured levels. The loudest carrier is played again at half the drive, to see that it is what was heard.
 """
 
+from typing import Annotated
+
 import numpy as np
 import pandas as pd
 
 from micbench.lab import CarrierHz, Hz, Metres, Report, Rig, Run, Vpp, carriers_between
 
+BEYOND_BAND_HZ = 1_500  # So that the curve covers the sidebands of the band's ends.
+LOWEST_CARRIER_HZ, HIGHEST_CARRIER_HZ = 16_000, 80_000
 HALVING_DB = 6.0
 HALVING_TOLERANCE_DB = 2.0
 
 
 def measure(
     rig: Rig,
-    start_hz: CarrierHz = 18_500,
-    stop_hz: CarrierHz = 36_500,
-    step_hz: Hz = 250,
-    drive_vpp: Vpp | None = None,
-    distance_m: Metres = 0.3,
+    start_hz: Annotated[
+        CarrierHz | None, "The lowest carrier. Without it, 1.5 kHz below the emitter's band"
+    ] = None,
+    stop_hz: Annotated[
+        CarrierHz | None, "The highest carrier. Without it, 1.5 kHz above the emitter's band"
+    ] = None,
+    step_hz: Annotated[Hz, "The step between carriers"] = 250,
+    drive_vpp: Annotated[Vpp | None, "The generator's amplitude. Without it, half of drive_vpp"] = None,
+    distance_m: Annotated[Metres, "From the emitter to the microphone"] = 0.3,
 ) -> None:
+    start_hz = start_hz or max(rig.band_hz[0] - BEYOND_BAND_HZ, LOWEST_CARRIER_HZ)
+    stop_hz = stop_hz or min(rig.band_hz[1] + BEYOND_BAND_HZ, HIGHEST_CARRIER_HZ)
     drive_vpp = drive_vpp or rig.drive_vpp / 2
     heard_db = {
         carrier_hz: rig.measure_carrier(carrier_hz, drive_vpp, distance_m).level_db_spl or -np.inf

@@ -190,4 +190,4 @@ def test_the_conditions_name_the_emitter_and_give_the_carriers_level(tmp_path):
     # 1 Vpp of AM has a carrier of 0.177 Vrms, which the amplifier raises by 20 dB.
     conditions = Run(tmp_path).conditions
     assert (conditions.emitter_name, conditions.carrier_db_spl) == ("Vifa", pytest.approx(94.95, abs=0.01))
-    assert conditions.carrier_at_db_spl(40_000, 2, 0.5) == pytest.approx(94.95 + 12.04 + 0.66, abs=0.05)
+    assert conditions.carrier_at_db_spl(40_000, 2, 0.5) == pytest.approx(94.95 + 12.04 - 0.66, abs=0.05)

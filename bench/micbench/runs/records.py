@@ -50,14 +50,14 @@ class Conditions:
     meter_tolerance_db: float | None = None
     safety: str = ""
     emitter_name: str = ""
-    carrier_db_spl: float | None = None  # At 1 m, at `drive_vpp` and the emitter's peak.
+    carrier_db_spl: float | None = None  # At 1 m, `drive_vpp` and the emitter's peak, before air loss.
 
     def carrier_at_db_spl(self, carrier_hz: float, drive_vpp: float, distance_m: float) -> float | None:
         """The carrier's level on the beam's axis, if the bench file gives the emitter's sensitivity."""
         if self.carrier_db_spl is None:
             return None
         gain_db = 20 * np.log10(drive_vpp / self.drive_vpp / distance_m) + self.emitter_db(carrier_hz)
-        return float(self.carrier_db_spl + gain_db - self.air.loss_db_per_m(carrier_hz) * (distance_m - 1))
+        return float(self.carrier_db_spl + gain_db - self.air.loss_db_per_m(carrier_hz) * distance_m)
 
     def emitter_db(self, frequency_hz: ArrayLike) -> np.ndarray:
         """The emitter's response below its peak; flat when the bench file gives no curve."""

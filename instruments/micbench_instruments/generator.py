@@ -46,7 +46,7 @@ class Generator(Instrument):
     family: ClassVar[str]
     model_pattern: ClassVar[str]  # For the second field of its identity.
     headers: ClassVar[Headers]
-    idle: ClassVar[Settings]  # Sent before each set-up, once the output is off.
+    idle: ClassVar[Settings] = {}  # Sent before each set-up, once the output is off.
     min_load_ohm: ClassVar[int] = 1
     reports_clamping: ClassVar[bool] = False  # Otherwise each step is read back.
     modulation_in_v: ClassVar[float] = 5.0  # The peak voltage at Modulation In that gives the depth set.

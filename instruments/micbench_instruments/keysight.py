@@ -45,10 +45,10 @@ class Keysight33500B(ScpiGenerator):
             self._send_unchecked({"SOUR#:FUNC": "ARB"})
             # Selecting it may also change rate and filter. The default filter would cut at 0.13 of the rate,
             # and the default trigger would repeat for ever.
-            shape = {"ADV": "SRAT", "SRAT": rate_hz, "FILT": "NORM"}
-            trigger = {"TRIG#:SOUR": "BUS", "TRIG#:DEL": 0, "INIT#:CONT": True}
+            shape: Settings = {"ADV": "SRAT", "SRAT": rate_hz, "FILT": "NORM"}
+            trigger: Settings = {"TRIG#:SOUR": "BUS", "TRIG#:DEL": 0, "INIT#:CONT": True}
             phase = {"PHAS": 0} if len(codes) <= MAX_PHASED_POINTS else {}
-            burst = {"MODE": "TRIG", "NCYC": 1, **phase, "STAT": True}
+            burst: Settings = {"MODE": "TRIG", "NCYC": 1, **phase, "STAT": True}
             self._finish_set_up(
                 {**standing, "SOUR#:FUNC:ARB": ARB_NAME, "SOUR#:FUNC": "ARB"},
                 {

@@ -49,7 +49,6 @@ class SiglentSdg(Generator):
 
     family, model_pattern = "Siglent SDG1000X or SDG2000X", r"SDG[12]\d\d\dX(?:[ -]\w+)?"
     headers = Headers("C#:OUTP", "C#:MDWV CARR,FRQ", "C#:MDWV AM,FRQ", "C#:MDWV CARR,AMP", "C#:MDWV AM,DEPTH")
-    idle: Settings = {}  # noqa: RUF012 (never changed)
     min_load_ohm = 50
     modulation_in_v, max_external_depth = 6.0, 1.0
     _ceiling_vpp: float
@@ -67,7 +66,7 @@ class SiglentSdg(Generator):
         return _look_up(self._link, asked)  # It answers only once the commands have run.
 
     def _take_over(self) -> Settings:
-        scale = {"C#:OUTP LOAD": self._load_ohm, "C#:OUTP PLRT": "NOR"}
+        scale: Settings = {"C#:OUTP LOAD": self._load_ohm, "C#:OUTP PLRT": "NOR"}
         self._apply({**PLAIN_SINE, **scale}, scale)
         self._ceiling_vpp = 0.0
         return scale
@@ -97,7 +96,7 @@ switch_off = SiglentSdg.switch_off
 
 def _modulation(kind: str, source: str, tuning: Settings) -> Settings:
     """Nothing else can be set until modulation is on."""
-    carrier = {"C#:MDWV CARR,WVTP": "SINE", "C#:MDWV CARR,OFST": 0}
+    carrier: Settings = {"C#:MDWV CARR,WVTP": "SINE", "C#:MDWV CARR,OFST": 0}
     return {"C#:MDWV STATE": "ON", "C#:MDWV": kind, f"C#:MDWV {kind},SRC": source, **carrier, **tuning}
 
 

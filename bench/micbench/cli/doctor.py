@@ -62,7 +62,8 @@ def doctor(bench: str, distance: str | None, aim: bool, loopback: bool, report: 
     distance_m = None if distance is None else parse_quantity(distance, "length")
     if aim:
         return _aim(bench, distance_m)
-    with reporting(report) if report else contextlib.nullcontext([]) as reported:
+    with contextlib.ExitStack() as stack:
+        reported = stack.enter_context(reporting(report)) if report else []
 
         def show(check: "Check") -> None:
             reported.append(check)

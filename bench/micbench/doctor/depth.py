@@ -58,7 +58,8 @@ def measure_depth(
     drive_vpp = drive_vpp or rig.drive_vpp
     loud = tones(Probe(carrier_hz, drive_vpp, TONE_S))
     for _ in range(MAX_HALVINGS):
-        drive_vpp /= 2
+        if (drive_vpp := drive_vpp / 2) < rig.least_drive_vpp:
+            break
         quiet = tones(Probe(carrier_hz, drive_vpp, TONE_S))
         clear = [phone for phone, tone in quiet.items() if tone.probe > MIN_OVER_NOISE * tone.noise]
         if linear := [

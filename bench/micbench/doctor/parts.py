@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from micbench.doctor.checks import BROWSER, CARD, GENERATOR, METER, RAIL, Check, Verdict
-from micbench.doctor.ramp import least_drive_vpp
 from micbench.errors import HardwareError
 from micbench.rig.config.bench_file import Bench
 from micbench.rig.drivers.hardware import open_recorders
@@ -95,7 +94,7 @@ def _modulation_set_up(parts: OpenParts) -> Check:
             return check(verdict, f"not every speech experiment can run: {error}")
         finally:
             # In case someone switches the output on by hand.
-            generator.set_internal_am(TRIAL_CARRIER_HZ, least_drive_vpp(drive_vpp), TRIAL_PROBE_HZ)
+            generator.set_internal_am(TRIAL_CARRIER_HZ, settings.least_drive_vpp, TRIAL_PROBE_HZ)
     return check(Verdict.OK, f"the generator accepts Modulation In at {drive_vpp:g} Vpp")
 
 

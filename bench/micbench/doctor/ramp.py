@@ -34,12 +34,8 @@ class Demodulation(NamedTuple):
     over_noise_db: float
 
 
-def least_drive_vpp(usual_vpp: float) -> float:
-    return min(LEAST_DRIVE_VPP, usual_vpp)
-
-
-def ramp_vpp(top_vpp: float) -> list[float]:
-    least_vpp = least_drive_vpp(top_vpp)
+def ramp_vpp(least_vpp: float, top_vpp: float) -> list[float]:
+    top_vpp = max(top_vpp, least_vpp)
     count = math.ceil(math.log(top_vpp / least_vpp, MAX_DRIVE_RATIO)) + 1
     return [min(float(drive_vpp), top_vpp) for drive_vpp in np.geomspace(least_vpp, top_vpp, count)]
 
@@ -64,7 +60,7 @@ def ramp_up(rig: Rig, turn: Turn, distance_m: float, top_vpp: float) -> dict[str
     heard: dict[str, Demodulation] = {}
     problems: dict[str, Problem] = {}
     pending: Sequence[str] = turn.phones
-    for drive_vpp in ramp_vpp(top_vpp):
+    for drive_vpp in ramp_vpp(rig.least_drive_vpp, top_vpp):
         sweep = Sweep(CARRIERS_HZ, drive_vpp, DWELL_S)
         take = rig.take(sweep, distance_m, label=LABEL, phones=pending, aim_m=turn.aim_m)
         heard |= strongest(take)

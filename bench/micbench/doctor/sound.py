@@ -9,7 +9,7 @@ from micbench.carriers.response import Problem
 from micbench.carriers.table3 import audible_distortion_db_spl
 from micbench.doctor.checks import Check, Tell, Verdict
 from micbench.doctor.depth import measure_depth
-from micbench.doctor.ramp import MAX_DRIVE_RATIO, MIDDLE_CARRIER_HZ, Demodulation, least_drive_vpp, ramp_up
+from micbench.doctor.ramp import MAX_DRIVE_RATIO, MIDDLE_CARRIER_HZ, Demodulation, ramp_up
 from micbench.doctor.room import PILOT, check_noise
 from micbench.doctor.timing import check_card_carriers, check_timing
 from micbench.errors import HardwareError
@@ -42,7 +42,7 @@ MARKERS_ONLY = Playback(Audio(np.zeros(3_200, np.float32), 16_000))
 
 def take_steady_tones(rig: Rig, phones: Sequence[str]) -> Take:
     """The pilot for two seconds, with next to no ultrasound."""
-    return rig.take(Probe(TRIAL_CARRIER_HZ, least_drive_vpp(rig.drive_vpp), STEADY_S), phones=phones)
+    return rig.take(Probe(TRIAL_CARRIER_HZ, rig.least_drive_vpp, STEADY_S), phones=phones)
 
 
 class SoundPath:

@@ -44,6 +44,7 @@ class Generator(Instrument, Protocol):
 
     def arm(self) -> None:
         """Called just before a take. A driver may check its set-up here, so that `output_on` is quick."""
+        return None
 
     def set_external_am(
         self, carrier_hz: float, drive_vpp: float, depth: float = 1.0, suppressed_carrier: bool = False

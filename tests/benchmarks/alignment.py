@@ -13,7 +13,7 @@ from micbench.signals.audio import Audio
 from micbench.speech.corpus import RATE_HZ, open_corpus
 from micbench.speech.scoring.alignment import align
 from micbench.speech.scoring.locating import MIN_STRENGTH, best_match, whitened
-from micbench.speech.scoring.scores import sdr_db
+from micbench.speech.scoring.scores import EARLY_S, sdr_db
 from micbench.speech.scoring.unscorable import Unscorable
 from tests.speech.scoring.peers import speech_like_noise
 
@@ -34,7 +34,9 @@ def print_false_matches(speakers, pairs, random):
         voices = speakers[first], speakers[first if number % 2 else second]
         halves = [random.permutation(voice.utterances[side::2]) for side, voice in enumerate(voices)]
         reference, recording = (joined(half) if number % 40 < 2 else half[0].audio for half in halves)
-        strengths.append(best_match(whitened(reference, keep=0.5), whitened(recording, keep=0)).strength)
+        strengths.append(
+            best_match(whitened(reference, keep=0.5), whitened(recording, keep=0)).spread_strength
+        )
     print(
         f"{sum(np.array(strengths) >= MIN_STRENGTH)} false matches in {pairs} pairs. Strength: "
         f"median {np.median(strengths):.1f}, highest {max(strengths):.1f}, accepted from {MIN_STRENGTH}"
@@ -59,7 +61,7 @@ def print_depth(speakers, trials, snrs_db, random):
             is_right = abs(aligned.offset_s + LATE_S * pace) < 0.001
             found, wrong = found + is_right, wrong + (not is_right)
             true_db = sdr_db(Audio(clean.samples[-len(late) :], RATE_HZ), Audio(late, RATE_HZ))
-            errors_db.append(abs(aligned.sdr_db - true_db))
+            errors_db.append(abs(sdr_db(aligned.reference, aligned.audio, early_s=EARLY_S) - true_db))
         print(f"| {kind} | {snr_db:g} | {found} of {trials} | {wrong} | {max(errors_db):.2f} |", flush=True)
 
 

@@ -138,6 +138,9 @@ def test_a_bad_recording_gets_its_status_and_no_figures(stimulus, played, record
         save(tmp_path / name, samples, 48_000, "flac")
         for name, samples in zip(expected, (each for group in cases.values() for each in group), strict=True)
     ]
+    for codec in ("aac", "pcm_f32le"):
+        files.append(save(tmp_path / codec, 2 * np.clip(recorded * 300, -0.5, 0.5), 48_000, codec))
+        expected[codec] = "clipping"
     (tmp_path / "notes.m4a").write_text("not audio")
     files += [tmp_path / "notes.m4a", save(tmp_path / "good", recorded, 48_000, "flac")]
     result, rows = imported(stimulus, tmp_path, files)

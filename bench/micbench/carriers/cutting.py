@@ -9,16 +9,18 @@ import numpy as np
 
 from micbench.analysis.alignment import MarkerSearch
 from micbench.analysis.probes import ProbeLevels, probe_levels
-from micbench.analysis.validation import CUT_SHORT, MUTED, NO_MARKER, check_clip
+from micbench.analysis.validation import check_clip
 from micbench.carriers.playback_rate import resampled_rate_hz, slowed_rate_hz
 from micbench.carriers.stimulus import FILE_RATE_HZ
 from micbench.errors import InputError
-from micbench.runs.records import OK, Alignment, Clip
+from micbench.runs.records import Alignment, Clip
+from micbench.runs.status import Status
 from micbench.signals.audio import Audio, Channel, read_channels
 from micbench.signals.timeline import Timeline
 
 MIN_RECORDING_RATE_HZ = 16_000
 MARGIN_S = 0.1
+FLOAT_PEAK = 0.9
 SAME_WITHIN = 0.1  # Of a step's amplitude, which is about 1 dB.
 
 
@@ -40,7 +42,7 @@ class Microphone:
 
     @property
     def valid_count(self) -> int:
-        return sum(cut.clip.status == OK for cut in self.cuts)
+        return sum(cut.clip.status == Status.OK for cut in self.cuts)
 
     @cached_property
     def first_sweep(self) -> tuple[Timeline, ProbeLevels] | None:
@@ -67,13 +69,13 @@ def cut_stimulus(path: Path, timelines: Sequence[Timeline]) -> list[Microphone]:
     try:
         channels = _loudest_first(path)
     except InputError as error:
-        return [Microphone(_about(path), [Cut(Clip("unreadable", str(error)))] * len(takes), takes)]
+        return [Microphone(_about(path), [Cut(Clip(Status.UNREADABLE, str(error)))] * len(takes), takes)]
     microphones = _ranked([_cut_channel(path, channel, takes) for channel in channels])
     distinct = microphones[:1]
     for microphone in microphones[1:]:
         if microphone.first_sweep and not any(_hear_alike(microphone, other) for other in distinct):
             distinct.append(microphone)
-    if all(cut.clip.status == NO_MARKER for cut in distinct[0].cuts) and (
+    if all(cut.clip.status == Status.NO_MARKER for cut in distinct[0].cuts) and (
         rate_hz := slowed_rate_hz(channels[0].loaded(), timelines[0])
     ):
         return [_wrongly_played(distinct[0], f"it was played too slowly, at {rate_hz / 1e3:g} kHz")]
@@ -101,12 +103,20 @@ def _cut_channel(path: Path, channel: Channel, takes: Sequence[Sequence[Timeline
             f"{path.name} is {channel.codec} sampled at {channel.rate_hz} Hz, "
             f"and the markers need {MIN_RECORDING_RATE_HZ} Hz or more: record at a higher quality"
         )
-        cuts = [Cut(Clip("unreadable", detail))] * len(takes)
+        cuts = [Cut(Clip(Status.UNREADABLE, detail))] * len(takes)
     else:
-        recording = channel.loaded()
+        recording = _within_full_scale(channel)
         search = MarkerSearch(recording)
         cuts = [_cut_take(recording, search, attempts, channel.damaged_s) for attempts in takes]
     return Microphone(_about(path) | settings, cuts, takes)
+
+
+def _within_full_scale(channel: Channel) -> Audio:
+    """Floats hold more than full scale without clipping. In any other codec, such a peak is a sign of it."""
+    recording = channel.loaded()
+    peak = max(recording.samples.max(), -recording.samples.min())
+    is_float = channel.codec.startswith(("pcm_f32", "pcm_f64"))
+    return recording.scaled(FLOAT_PEAK / peak) if is_float and peak > FLOAT_PEAK else recording
 
 
 def _cut_take(
@@ -116,16 +126,16 @@ def _cut_take(
         replace(check_clip(recording, timeline, search), attempt=index)
         for index, timeline in enumerate(attempts)
     ]
-    clip = next((clip for clip in clips if clip.status == OK), clips[0])
+    clip = next((clip for clip in clips if clip.status == Status.OK), clips[0])
     if not clip.alignment:
         return Cut(clip)
-    take_s, duration_s = clip.alignment.start_s, attempts[clip.attempt].duration_s
+    take_s, drift_ppm = clip.alignment.start_s, clip.alignment.drift_ppm
+    duration_s = attempts[clip.attempt].duration_s
     if inside_s := [time_s for time_s in damaged_s if take_s < time_s < take_s + duration_s]:
-        clip = replace(clip, status="lost samples", detail=f"the file is damaged at {inside_s[0]:.1f} s")
+        clip = replace(clip, status=Status.LOST_SAMPLES, detail=f"the file is damaged at {inside_s[0]:.1f} s")
     start_s = round((take_s - MARGIN_S) * recording.rate_hz) / recording.rate_hz
-    assert clip.alignment
     return Cut(
-        replace(clip, alignment=Alignment(take_s - start_s, clip.alignment.drift_ppm)),
+        replace(clip, alignment=Alignment(take_s - start_s, drift_ppm)),
         recording.cut(start_s, duration_s * 1.001 + 2 * MARGIN_S),
     )
 
@@ -143,10 +153,10 @@ def _hear_alike(first: Microphone, second: Microphone) -> bool:
 def _whole_or_nothing(microphone: Microphone) -> Microphone:
     """Figures need all of the stimulus, played at its own rate."""
     clips = {cut.clip.status: cut.clip for cut in microphone.cuts}
-    if MUTED in clips:
-        return microphone.failed(MUTED, clips[MUTED].detail)
-    if CUT_SHORT in clips or (NO_MARKER in clips and len(clips) > 1):
-        return microphone.failed(CUT_SHORT, "the recording holds only part of the stimulus")
+    if Status.MUTED in clips:
+        return microphone.failed(Status.MUTED, clips[Status.MUTED].detail)
+    if Status.CUT_SHORT in clips or (Status.NO_MARKER in clips and len(clips) > 1):
+        return microphone.failed(Status.CUT_SHORT, "the recording holds only part of the stimulus")
     if microphone.first_sweep and (rate_hz := resampled_rate_hz(*microphone.first_sweep)):
         cause = (
             f"no carrier above {rate_hz / 2e3:g} kHz was heard, "
@@ -158,4 +168,4 @@ def _whole_or_nothing(microphone: Microphone) -> Microphone:
 
 def _wrongly_played(microphone: Microphone, cause: str) -> Microphone:
     cure = f"set the player, the operating system and the sound card to {FILE_RATE_HZ / 1e3:g} kHz"
-    return microphone.failed("wrong playback rate", f"{cause}: {cure}")
+    return microphone.failed(Status.WRONG_PLAYBACK_RATE, f"{cause}: {cure}")

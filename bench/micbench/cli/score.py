@@ -24,7 +24,7 @@ def score(reference: Path, recordings: tuple[str, ...]) -> None:
     file cannot be read.
     """
     from micbench.report.text import spreadsheet_safe
-    from micbench.speech.scoring.file_scores import UNREADABLE, read_reference, score_file
+    from micbench.speech.scoring.file_scores import read_reference, score_file
 
     clean = read_reference(reference)
     table = csv.writer(sys.stdout, lineterminator="\n")
@@ -37,6 +37,6 @@ def score(reference: Path, recordings: tuple[str, ...]) -> None:
         else:
             cells = [None, None, result.channel, None]
             click.echo(f"{name} has no score: {result.reason}", err=True)
-            exit_status = max(exit_status, InputError.exit_status if result.status == UNREADABLE else 1)
+            exit_status = max(exit_status, InputError.exit_status if result.status == "unreadable" else 1)
         table.writerow([spreadsheet_safe(name), result.status, *cells])
     sys.exit(exit_status)

@@ -37,15 +37,16 @@ def shadow(
     strategy: str,
     key: str,
 ) -> None:
-    """Write the baseband shadow that hides one speaker in MIX.
+    """Write the shadow that hides one speaker in the audio file MIX.
 
-    It has MIX's rate, scale and timing, so MIX + WAV is the ideal recording. Give MIX before --reference.
+    A shadow is the audible sound that should arrive at the microphone together with MIX. It has MIX's rate,
+    scale and timing, so MIX + WAV is the ideal recording. Give MIX before --reference.
     """
-    from micbench.signals.audio import read_audio, write_wav
+    from micbench.signals.audio import read_audio, read_spooled, write_wav
     from micbench.speech import defences
 
     references += more_references
-    heard, clips = read_audio(mix), [read_audio(path) for path in references]
+    heard, clips = read_spooled(mix), [read_audio(path) for path in references]
     if out.exists() and any(out.samefile(path) for path in (mix, *references)):
         raise InputError(f"--out {out} would overwrite an input")
-    write_wav(out, defences.shadow(heard, clips, strategy, key=key))
+    write_wav(out, defences.long_shadow(heard, clips, strategy, key=key))

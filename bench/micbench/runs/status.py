@@ -31,3 +31,4 @@ class Status(StrEnum):
     # The file cannot be used.
     UNREADABLE = "unreadable"
     FILE_DAMAGED = "file damaged"
+    WRONG_PLAYBACK_RATE = "wrong playback rate"

@@ -11,7 +11,7 @@ import soundfile
 import soxr
 
 from micbench.errors import InputError
-from micbench.signals.decoding import Track, audio_tracks
+from micbench.signals.decoding import MAX_FILE_BYTES, Track, audio_tracks
 from micbench.signals.spool import Spool
 
 _BLOCK = 1 << 18
@@ -57,7 +57,9 @@ class Audio:
         return Audio(np.asarray(self.samples), self.rate_hz)
 
     def scaled(self, gain: float) -> "Audio":
-        return Audio(np.asarray(self.samples) * float(gain), self.rate_hz)
+        if isinstance(self.samples, Spool):
+            return spooled((block * float(gain) for block in self.blocks()), self.rate_hz)
+        return Audio(self.samples * float(gain), self.rate_hz)
 
     def cut(self, start_s: float, duration_s: float) -> "Audio":
         """That stretch, with silence wherever it reaches past either end."""
@@ -136,9 +138,19 @@ def read_audio(path: Path | str) -> Audio:
 
 
 def write_wav(path: Path, *channels: Audio, subtype: str = "FLOAT") -> None:
-    samples = np.column_stack([channel.samples for channel in channels])
+    first = channels[0]
+    # A WAV file ends at 4 GB. RF64 is the same format with longer size fields.
+    kind = "RF64" if 4 * len(channels) * len(first.samples) > MAX_FILE_BYTES else "WAV"
     try:
-        with path.open("wb") as file:
-            soundfile.write(file, samples, channels[0].rate_hz, subtype, format="WAV")
+        with (
+            path.open("wb") as file,
+            soundfile.SoundFile(
+                file.fileno(), "w", first.rate_hz, len(channels), subtype, format=kind, closefd=False
+            ) as wav,
+        ):
+            for blocks in zip(*(channel.blocks() for channel in channels), strict=True):
+                wav.write(np.column_stack(blocks))
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}") from error
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"{path} cannot be written: is the disk full?") from error

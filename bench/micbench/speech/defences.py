@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import entry_points
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
 from micbench.errors import InputError
 from micbench.signals.audio import Audio
+from micbench.signals.spool import Spool
 
 ENTRY_POINTS = "micbench.defences"
 DEFAULT_DEFENCE = "overshadow"
@@ -33,6 +34,13 @@ class Defence(ABC):
         `references` are clips of the target talking alone. Anything random must follow from `key`, so that
         a run can be resumed.
         """
+
+    def long_shadow(self, mix: Audio, references: Sequence[Audio], key: str) -> Audio:
+        """The same for a mix that is spooled to a temporary file, as `micbench shadow` has it.
+
+        Override it to work through `mix.blocks()`, so that hours of sound need not fit in memory.
+        """
+        return self.shadow(mix.loaded(), references, key)
 
 
 def defence_names() -> list[str]:
@@ -60,10 +68,22 @@ def shadow(
     mix: Audio, references: Sequence[Audio], name: str = DEFAULT_DEFENCE, *, key: str = DEFAULT_KEY
 ) -> Audio:
     """That defence's shadow, at the mix's rate and length, so that mix + shadow is the ideal recording."""
+    return long_shadow(mix, references, name, key=key).loaded()
+
+
+def long_shadow(
+    mix: Audio, references: Sequence[Audio], name: str = DEFAULT_DEFENCE, *, key: str = DEFAULT_KEY
+) -> Audio:
+    """The same, spooled to a temporary file. `mix` may be spooled too."""
     defence = find_defence(name)
     if not len(mix.samples):
         raise InputError("The mix is empty")
-    made = defence.shadow(mix, references, key)
-    if not (isinstance(made, Audio) and made.samples.ndim == 1 and np.isfinite(made.samples).all()):
+    made = defence.long_shadow(mix, references, key)
+    if not (
+        isinstance(made, Audio)
+        and all(block.ndim == 1 and np.isfinite(block).all() for block in made.blocks())
+    ):
         raise InputError(f"The defence {name} must return Audio: one channel, whose samples are all numbers")
-    return Audio(made.samples.astype(np.float32), made.rate_hz).at_rate(mix.rate_hz).cut(0, mix.duration_s)
+    fitted = Spool(made.blocks(mix.rate_hz))
+    fitted.append(np.zeros(max(len(mix.samples) - len(fitted), 0)))
+    return Audio(cast(np.ndarray, fitted[: len(mix.samples)]), mix.rate_hz)

@@ -57,10 +57,9 @@ def under(clean, noise, snr_db):
 def test_a_partial_recording_scores_as_mir_eval_and_pystoi_do_on_the_overlap(
     talkers, start_s, stop_s, snr_db
 ):
-    clean = talkers[0].cut(0, 8)
-    part, heard = (
-        audio.cut(start_s, stop_s - start_s) for audio in (clean, under(clean, talkers[1].cut(0, 8), snr_db))
-    )
+    clean, hiss = talkers[0].cut(0, 8), Audio(np.random.default_rng(0).normal(size=128_000), 16_000)
+    mixed = under(under(clean, talkers[1].cut(0, 8), snr_db), hiss, snr_db)
+    part, heard = (audio.cut(start_s, stop_s - start_s) for audio in (clean, mixed))
     result = score_recording(clean, heard)
     assert result.covered == pytest.approx((stop_s - start_s) / 8, abs=0.001)
     expected_db = peer("mir_eval").separation.bss_eval_sources(part.samples, heard.samples)[0][0]
@@ -127,6 +126,12 @@ def test_a_broken_recording_gets_a_status_and_no_score(talkers, status, damage):
 
 def test_other_words_in_the_same_voice_are_not_the_reference(talkers):
     assert {score_recording(voice.cut(0, 4), voice.cut(5, 25)).status for voice in talkers} == {"unaligned"}
+
+
+def test_a_moment_that_two_recordings_share_is_no_match(talkers):
+    clean, other = talkers[0].cut(0, 8), talkers[1].cut(0, 8)
+    other.samples[60_000:70_000] = clean.samples[60_000:70_000]
+    assert score_recording(clean, other).status == "unaligned"
 
 
 def test_the_command_prints_a_row_per_file(talkers, tmp_path, monkeypatch):

@@ -1,11 +1,12 @@
 """A baseline after Patronus (Li et al., SenSys 2020): hopping tones that the key's holder can subtract."""
 
 import hashlib
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import fft
 
-from micbench.signals.audio import Audio
+from micbench.signals.audio import Audio, spooled
 from micbench.speech.defences import DEFAULT_KEY
 from micbench.speech.spectra import RATE_HZ
 
@@ -13,6 +14,7 @@ TONES = 8
 BAND_HZ = (100, 4000)
 DWELL, GLIDE = 640, 80  # Samples: a tone holds for 35 ms, then slides, since a jump would click.
 EARLY_S = 0.004
+_BLOCK = 10 * RATE_HZ
 
 
 def keyed_random(key: str) -> np.random.Generator:
@@ -21,15 +23,25 @@ def keyed_random(key: str) -> np.random.Generator:
 
 def scramble(key: str, duration_s: float) -> Audio:
     """At unit power. A longer scramble begins with the shorter one."""
-    times = np.arange(round(duration_s * RATE_HZ))
-    hops = len(times) // DWELL + 1
-    knots = (DWELL * np.arange(hops)[:, None] + [0, DWELL - GLIDE]).ravel()
-    total = np.zeros(len(times), np.float32)
+    return spooled(scramble_blocks(key, duration_s), RATE_HZ).loaded()
+
+
+def scramble_blocks(key: str, duration_s: float) -> Iterator[np.ndarray]:
+    """Its samples at 16 kHz, some seconds at a time."""
+    count = round(duration_s * RATE_HZ)
+    hops = count // DWELL + 1
+    knots = np.r_[(DWELL * np.arange(hops)[:, None] + [0, DWELL - GLIDE]).ravel(), hops * DWELL].astype(float)
     low, high = np.log(BAND_HZ)
-    for tone_hz in np.exp(keyed_random(key).uniform(low, high, (hops + 1, TONES))).T:
-        track_hz = np.interp(times, [*knots, hops * DWELL], tone_hz.repeat(2)[:-1])
-        total += np.cos(2 * np.pi / RATE_HZ * track_hz.cumsum())
-    return Audio(total * (2 / TONES) ** 0.5, RATE_HZ)
+    tones_hz = np.exp(keyed_random(key).uniform(low, high, (hops + 1, TONES))).T.repeat(2, axis=1)[:, :-1]
+    sums_hz = np.zeros(TONES)  # Each tone's phase so far.
+    for start in range(0, count, _BLOCK):
+        times = np.arange(start, min(start + _BLOCK, count))
+        total = np.zeros(len(times), np.float32)
+        for tone, tone_hz in enumerate(tones_hz):
+            track = sums_hz[tone] + np.interp(times, knots, tone_hz).cumsum()
+            total += np.cos(2 * np.pi / RATE_HZ * track)
+            sums_hz[tone] = track[-1] % RATE_HZ
+        yield total * (2 / TONES) ** 0.5
 
 
 def recover(recording: Audio, key: str = DEFAULT_KEY, *, response_s: float = 0.032) -> Audio:

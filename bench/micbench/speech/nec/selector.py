@@ -1,6 +1,6 @@
 """The selector: picks the enrolled speaker's voice out of a mix, from a file or block by block."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -66,8 +66,13 @@ class Selector:
 
     def target(self, mix: Audio) -> Audio:
         """The enrolled speaker's part of the mix below 8 kHz, in the mix's rate, scale and timing."""
-        stream = self.stream()
-        samples = np.pad(mix.at_rate(RATE_HZ).samples, (0, DELAY))
-        blocks = [stream.push(samples[start : start + BLOCK]) for start in range(0, len(samples), BLOCK)]
-        voice = Audio(np.concatenate(blocks)[DELAY:], RATE_HZ)
+        voice = Audio(np.concatenate([target for _, target in self.pieces(mix)]), RATE_HZ)
         return voice.at_rate(mix.rate_hz).cut(0, mix.duration_s)
+
+    def pieces(self, mix: Audio) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The mix at 16 kHz, some seconds at a time, and the speaker's part of each piece."""
+        stream, heard = self.stream(), mix.at_rate(RATE_HZ)
+        stream.push(heard.cut(0, stream.delay_s).samples)
+        for start in range(0, max(len(heard.samples), 1), BLOCK):
+            piece = np.asarray(heard.samples[start : start + BLOCK])
+            yield piece, stream.push(heard.cut((start + DELAY) / RATE_HZ, len(piece) / RATE_HZ).samples)

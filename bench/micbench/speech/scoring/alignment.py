@@ -1,7 +1,6 @@
 """Putting a recording with no markers in step with its clean reference, and checking that it is whole."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from micbench.speech.scoring.locating import (
     cut,
     whitened,
 )
-from micbench.speech.scoring.scores import EARLY_S, sdr_db
 from micbench.speech.scoring.unscorable import Unscorable
 
 MIN_DURATION_S = 0.5
@@ -23,7 +21,7 @@ MIN_COVERED = 0.5
 MAX_BLANK_SHARE = 0.01  # Of the reference's energy.
 BLANK_FRAME_S = 0.02
 CODEC_DELAY_S = 0.2  # Encoders put up to this much silence before and after a recording.
-SURE_DRIFT_S = 0.001  # Drift that adds up to more is no error of the estimate.
+DRIFT_ERROR = 10  # Divided by a match's strength, the largest error of its total drift, in samples.
 _HEARD_STRENGTH = 5.0
 _FAR_SEARCHES = 8
 
@@ -41,10 +39,6 @@ class Aligned:
     drift_ppm: float
     """Positive when the recorder's clock runs fast."""
 
-    @cached_property
-    def sdr_db(self) -> float:
-        return sdr_db(self.reference, self.audio, early_s=EARLY_S)
-
 
 def check_audible(audio: Audio) -> None:
     if audio.duration_s < MIN_DURATION_S:
@@ -61,17 +55,17 @@ def align(reference: Audio, recording: Audio) -> Aligned:
         raise Unscorable("too_short", "it is less than half as long as the reference")
     clean, heard = whitened(reference, keep=0.5), whitened(recording, keep=0)
     match = best_match(clean, heard)
-    if match.strength < MIN_STRENGTH:
+    if match.strength >= MIN_STRENGTH:
+        heard = _at_pace(Audio(heard, RATE_HZ), match.drift, RATE_HZ).loaded().samples
+        _check_unbroken(clean, heard, round(match.offset_s(match.drift) / (1 + match.drift) * RATE_HZ))
+    if match.spread_strength < MIN_STRENGTH:
         raise Unscorable("unaligned", "the reference was not found in it: another sound, or buried too deep")
-    heard = _at_pace(Audio(heard, RATE_HZ), match.drift, RATE_HZ).loaded().samples
-    _check_unbroken(clean, heard, round(match.offset_s(match.drift) / (1 + match.drift) * RATE_HZ))
     del clean, heard
 
-    aligned = _overlap(reference, recording, match.offset_s(match.drift), match.drift)
-    if abs(match.drift) * aligned.reference.duration_s < SURE_DRIFT_S:
-        # Files on one clock should not be resampled by the estimate's own small error.
-        steady = _overlap(reference, recording, match.offset_s(0.0), 0.0)
-        aligned = aligned if aligned.sdr_db > steady.sdr_db + 0.05 else steady
+    # Files on one clock are not resampled by the estimate's own small error: that would filter them too.
+    recorded = min(reference.duration_s, recording.duration_s) * RATE_HZ
+    drift = match.drift if abs(match.drift) * recorded > DRIFT_ERROR / match.strength else 0.0
+    aligned = _overlap(reference, recording, match.offset_s(drift), drift)
     _check_not_blank(aligned)
     return aligned
 

@@ -1,19 +1,20 @@
 """The scores of a recording that came as a file, against its clean reference."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from micbench.errors import InputError
-from micbench.runs.records import OK
+from micbench.runs.status import Status
 from micbench.signals.audio import Audio, read_channels, read_spooled
-from micbench.speech.scoring.alignment import align, check_audible
-from micbench.speech.scoring.scores import clarity, stoi
+from micbench.speech.scoring.alignment import Aligned, align, check_audible
+from micbench.speech.scoring.scores import EARLY_S, clarity, sdr_db, stoi
 from micbench.speech.scoring.unscorable import Unscorable
 
-UNREADABLE = "unreadable"
 # The reference is there, but the recording of it is broken.
 BROKEN = ("lost_samples", "incomplete")
+CHANCE_DB = 0.2  # Moving the filter's taps changes the SDR of a heavily jammed recording by up to this.
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,16 @@ def score_recording(reference: Audio, recording: Audio, damaged_s: Sequence[floa
             if start_s < time_s < start_s + duration_s:
                 raise Unscorable("lost_samples", f"its sound at {time_s:.1f} s cannot be decoded")
         covered = duration_s / reference.duration_s
-        return Score(OK, aligned.sdr_db, stoi(aligned.reference, aligned.audio), covered)
+        return Score(Status.OK, _sdr_db(aligned), stoi(aligned.reference, aligned.audio), covered)
     except Unscorable as problem:
         return Score(problem.status, reason=problem.reason)
+
+
+def _sdr_db(aligned: Aligned) -> float:
+    """A copy on the reference's own clock gets BSS Eval's very figure, unless part of it comes early."""
+    with_early_db = sdr_db(aligned.reference, aligned.audio, early_s=EARLY_S)
+    plain_db = -math.inf if aligned.drift_ppm else sdr_db(aligned.reference, aligned.audio)
+    return with_early_db if with_early_db > plain_db + CHANCE_DB else plain_db
 
 
 def score_file(reference: Audio, path: Path) -> Score:
@@ -61,10 +69,10 @@ def score_file(reference: Audio, path: Path) -> Score:
             for channel in read_channels(path)
         ]
     except InputError as error:
-        return Score(UNREADABLE, reason=str(error))
+        return Score(Status.UNREADABLE, reason=str(error))
     # A broken channel may have been the best one, so the others could show protection that is not there.
     if broken := [score for score in scores if score.status in BROKEN]:
         return broken[0]
-    if scored := [score for score in scores if score.status == OK]:
+    if scored := [score for score in scores if score.status == Status.OK]:
         return max(scored, key=lambda score: clarity(score.stoi or 0, score.sdr_db or 0))
     return replace(min(scores, key=lambda score: score.status == "silent"), channel=None)

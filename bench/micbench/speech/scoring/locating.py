@@ -35,6 +35,9 @@ class Match:
     centre: float
     lag: float
     drift: float = 0.0  # Positive when the recorder's clock runs fast.
+    # Twice the strength that is left without the best quarter, if that is less. It is low for two recordings
+    # that share only a moment, such as a beep or the end of a sentence.
+    spread_strength: float = 0.0
 
     def offset_s(self, drift: float) -> float:
         """Where the reference starts in the recording, if the drift is that."""
@@ -167,15 +170,26 @@ def _follow(clean: np.ndarray, heard: np.ndarray, anchor: Match, span: int, doub
         cross = fft.rfft([cut(heard, first, size) for first in firsts]) * fft.rfft(blocks[used], size).conj()
         cross *= np.exp(np.outer(lags - np.round(lags), turns))
         step = 0.4 / max(np.abs(times[used]).max(), _BLOCK)
-        change, shift, peak = _best_line(cross, np.outer(times[used], turns), doubt, step)
+        change, shift = _best_line(cross, np.outer(times[used], turns), doubt, step)
         lag, drift = lag + shift, drift + change
         if len(near) == is_recorded.sum():
-            return Match(peak / (np.sqrt(energy[used].sum()) + 1e-30), anchor.centre, lag, drift)
+            on_line = cross * np.exp(np.outer(_MARGIN + shift + change * times[used], turns))
+            correlations = 2 / size * on_line.real.sum(axis=1)
+            strength, spread_strength = _strengths(correlations, energy[used])
+            return Match(strength, anchor.centre, lag, drift, spread_strength)
         doubt, span = 4 * step, 4 * span
 
 
-def _best_line(cross: np.ndarray, turns: np.ndarray, doubt: float, step: float) -> tuple[float, float, float]:
-    """The change of drift and of lag at which the blocks' correlations add up best, and their sum there."""
+def _strengths(correlations: np.ndarray, energies: np.ndarray) -> tuple[float, float]:
+    """A match's strength and spread strength, from its blocks."""
+    totals = np.cumsum(np.r_[0, correlations]) * np.sign(correlations.sum()) / (energies.sum() + 1e-30) ** 0.5
+    shares = np.cumsum(np.r_[0, energies]) / (energies.sum() + 1e-30)
+    best_quarter = np.max(np.interp(shares + 0.25, shares, totals) - totals)
+    return float(totals[-1]), float(min(totals[-1], 2 * (totals[-1] - best_quarter) / 0.75**0.5))
+
+
+def _best_line(cross: np.ndarray, turns: np.ndarray, doubt: float, step: float) -> tuple[float, float]:
+    """The change of drift and of lag at which the blocks' correlations add up best."""
     fine = 4
 
     def response(total: np.ndarray) -> np.ndarray:
@@ -200,4 +214,4 @@ def _best_line(cross: np.ndarray, turns: np.ndarray, doubt: float, step: float) 
     before, at, after = sharpness[best - 1 : best + 2]
     vertex = np.clip((after - before) / (2 * (2 * at - before - after) + 1e-30), -1, 1)
     change = changes[best] + vertex * step / 4
-    return float(change), int(responses[best].argmax()) / fine - _MARGIN, float(responses[best].max())
+    return float(change), int(responses[best].argmax()) / fine - _MARGIN

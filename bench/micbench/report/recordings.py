@@ -23,7 +23,8 @@ from micbench.runs.records import OK, TakeEntry
 from micbench.runs.run import Run
 
 MOST_COPIED_MB = 16
-MOST_TIMED_CLIPS = 500  # Finding where a clip's steps lie takes an analysis of it.
+# Finding where a clip's steps lie takes an analysis of it. Rows that name a carrier need it most.
+MOST_TIMED_CLIPS, MOST_TIMED_CLIPS_OF_CARRIERS = 32, 640
 TakeKey = tuple[int, int]  # The run's place among the report's runs, and the take's number.
 
 
@@ -46,7 +47,7 @@ class Recordings:
         self._take_lists: dict[tuple[TakeKey, ...], int] = {}
         self._links: list[dict[str, Any]] = []
         self._link_numbers: dict[Hashable, int | None] = {}
-        self._opened: dict[tuple[TakeKey, str], None] = {}  # The clips that links open with, in order.
+        self._opened: dict[tuple[TakeKey, str], bool] = {}  # Links' first clips, and if a carrier is named.
 
     def link(self, row: Mapping[Any, Any]) -> int | None:
         """The number of the link to a row's recordings, or None if it has none."""
@@ -72,14 +73,14 @@ class Recordings:
         takes = {_id(key): self._describe(key) for key in sorted(listed)}
         scripts: dict[str, Any] = {}
         room = MOST_COPIED_MB * 1e6
-        for count, (key, phone) in enumerate(self._opened):
+        for count, ((key, phone), names_carrier) in enumerate(self._opened.items()):
             run, clip = self._sources.runs[key[0]], takes[_id(key)]["clips"][phone]
             with contextlib.suppress(OSError, InputError):  # The player says that the file is missing.
                 if room > 0:
                     clip_name, audio = f"{_id(key)}-{count}", (run.folder / clip["file"]).read_bytes()
                     scripts[clip_name], clip["copy"] = base64.b64encode(audio).decode(), clip_name
                     room -= len(scripts[clip_name])
-                if count < MOST_TIMED_CLIPS:
+                if count < (MOST_TIMED_CLIPS_OF_CARRIERS if names_carrier else MOST_TIMED_CLIPS):
                     clip["steps"] = _steps(run, self._takes[key], phone)
         scripts["index"] = {
             "runs": [
@@ -117,7 +118,7 @@ class Recordings:
         first, phone = min(choices, key=unsuitability)
         for key in (first, self._control(first)):
             if key and phone in self._phones(key):
-                self._opened[key, phone] = None
+                self._opened[key, phone] = "carrier_hz" in settings or self._opened.get((key, phone), False)
         takes_number = self._take_lists.setdefault(takes, len(self._take_lists))
         step = [settings.get("carrier_hz"), settings.get("drive_vpp")]
         self._links.append({"takes": takes_number, "take": _id(first), "phone": phone, "step": step})
@@ -155,7 +156,10 @@ def _id(key: TakeKey) -> str:
 def _steps(run: Run, take: TakeEntry, phone: str) -> list[list[Any]]:
     """Each step's carrier and drive, and when it starts and stops in the phone's file."""
     clip = take.clips[phone]
-    if clip.status != OK or not clip.alignment or not (steps := take.attempts[clip.attempt].steps):
+    if clip.status != OK or not clip.alignment:
+        return []
+    steps = [step for step in take.attempts[clip.attempt].steps if step.drive_vpp and not step.is_check]
+    if len(steps) < 2:  # The whole recording is the step.
         return []
     pace, lag_s = 1 + clip.alignment.drift_ppm * 1e-6, step_lag_s(run.take(take), phone)
     return [
@@ -165,5 +169,4 @@ def _steps(run: Run, take: TakeEntry, phone: str) -> list[list[Any]]:
             for time_s in (step.start_s, step.stop_s)
         ]
         for step in steps
-        if step.drive_vpp and not step.is_check
     ]

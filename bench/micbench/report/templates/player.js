@@ -51,7 +51,7 @@ async function showTake() {
   const steps = shown.at(-1).columns ? (clipOf(take).steps ?? []) : [];
   const chosen = steps.findIndex(([hz, vpp]) => hz === carrierHz && vpp === (driveVpp ?? vpp));
   const names = steps.map(([hz, vpp], number) => [number, `${hz / 1000} kHz, ${vpp} Vpp`]);
-  fill($("step"), [[-1, "Choose one"], ...names], steps.length === 1 ? 0 : chosen);
+  fill($("step"), [[-1, "Choose one"], ...names], chosen);
   $("steps").hidden = !steps.length;
   draw();
 }

@@ -65,7 +65,11 @@ def page(recorded, tmp_path_factory):
     run = Run(shutil.copytree(recorded.folder, folder / "before" / recorded.folder.name))
     report = Report(run, folder=folder / "before" / "out")
     report.per_phone("level", levels(*run.takes).groupby("phone").level_db.max())
-    report.table("shadows", pd.DataFrame({"phone": "Mi 8 Lite", "shadow": ["tone"]}))
+    report.table(
+        "shadows",
+        pd.DataFrame({"phone": "Mi 8 Lite", "shadow": ["off", "tone"]}),
+        shown=pd.DataFrame({"Phone": ["Mi 8 Lite"], "Shadow": "tone"}),
+    )
     cells = levels(run.takes[1]).query("phone == 'Mi 8 Lite'")
     report.heat_map("grid", cells, x="carrier_hz", y="drive_vpp", value="level_db")
     report.write()

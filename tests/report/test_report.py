@@ -46,6 +46,12 @@ def test_the_verdict_comes_first_and_cannot_hide_a_failure(empty_run):
     assert html.index("A is best.") < html.index("Clipped: B, C.") < html.index("<table")
 
 
+def test_a_phone_with_no_value_is_not_said_to_have_a_result(empty_run):
+    report = Report(empty_run())
+    report.per_phone("least_drive", pd.Series({"B": 0.5}), missing="not reached")
+    assert report.outcome.sentence == "Results are missing for 1 of 2 phones." and not report.failed
+
+
 def test_the_page_gives_the_runs_conditions_and_every_phone(empty_run):
     conditions = Conditions(0.5, emitter_name="Horn <2>", carrier_db_spl=101.26)
     html = written(empty_run(label="In cases", note="Door open", conditions=conditions)).path.read_text(
@@ -144,8 +150,8 @@ def test_ready_made_plots_keep_the_phones_order_and_their_columns_names(empty_ru
     rows = pd.DataFrame({"phone": list("AAAB"), "angle_deg": [0, 0, 30, 30], "level_db": [1, 3, np.nan, 5]})
     report.polar("polar", rows, value="level_db", by="phone")
     report.heat_map("map", rows, x="angle_deg", y="phone", value="level_db")
-    assert report.plots["polar"].points.to_numpy().tolist() == [["A", 0, 2], ["B", 30, 5]]
-    assert report.plots["map"].points.level_db.fillna(0).tolist() == [2, 0, 5]
+    assert report.plots["polar"].points.to_numpy().tolist() == [["B", 30, 5], ["A", 0, 2]]
+    assert report.plots["map"].points.level_db.fillna(0).tolist() == [5, 2, 0]
     assert PdfReader(io.BytesIO(report.plots["polar"].pdf)).pages[0].extract_text().split()[-2:] == ["B", "A"]
 
 

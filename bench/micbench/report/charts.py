@@ -22,10 +22,17 @@ def medians(rows: pd.DataFrame, keys: Sequence[str], values: Sequence[str]) -> p
     return rows.groupby(list(keys), sort=False)[list(values)].median().reset_index()
 
 
-def marks_text(mark: str, has_medians: bool, has_intervals: bool = False) -> str:
-    """The caption of a plot that was given none."""
-    text = f"Each {mark} is {'the median of the values there' if has_medians else 'one value'}."
-    return text + " Vertical bars are intervals." * has_intervals
+def line_caption(by: str | None, has_medians: bool, has_intervals: bool = False) -> str:
+    """The caption of a line plot that was given none."""
+    series = f"Each {by if by.isalpha() else heading(by)} has a line. " if by else ""
+    values = "the median at each step" if has_medians else "the values"
+    return f"{series}Straight lines join {values}." + " Vertical bars are intervals." * has_intervals
+
+
+def heat_map_caption(value: str, has_medians: bool) -> str:
+    """The caption of a heat map that was given none."""
+    shown = f"the median of {heading(value)}" if has_medians else heading(value)
+    return f"A cell's colour shows {shown}. A grey cell with a cross has no value."
 
 
 def draw_lines(

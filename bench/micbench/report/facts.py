@@ -8,9 +8,10 @@ import pandas as pd
 
 from micbench.report.sources import Sources
 from micbench.report.tables import Link, Table
-from micbench.runs.records import OK, Phone, TakeEntry
+from micbench.runs.records import OK, Entry, Phone, TakeEntry
 from micbench.runs.run import Run
 
+COST_NOTE = "Sweep is the time that the first sweep took. Bench is the whole run's time, without the moves."
 _RECORDERS = {
     "adb": "Android recorder",
     "browser": "recorder page in a browser",
@@ -81,6 +82,34 @@ def invalid_clips(takes: Sequence[TakeEntry]) -> Table | None:
     rows = groups.agg(takes=("take", "size"), detail=("detail", "last"), take=("take", "last"))
     shown = rows.set_axis(["Phone", "Status", "Takes", "Last reason", "Last take"], axis="columns")
     return Table("Invalid recordings", rows, shown, ("These were left out of the results.",))
+
+
+def bench_cost(entries: Sequence[Entry]) -> pd.DataFrame:
+    """One row: the takes, the positions and the time that a run took."""
+    takes = [entry for entry in entries if isinstance(entry, TakeEntry)]
+    sweeps = (
+        take
+        for take in takes
+        if take.attempts and len({step.carrier_hz for step in take.attempts[0].steps}) > 1
+    )
+    cost = {
+        "takes": len(takes),
+        "positions": sum(entry.moved for entry in entries),
+        "sweep_s": next((round(take.own_s, 2) for take in sweeps), None),
+        "bench_s": round(sum(entry.bench_s for entry in entries), 2),
+    }
+    return pd.DataFrame([cost])
+
+
+def skipped_carriers(entries: Sequence[Entry]) -> str:
+    """A note on the carriers that the exposure limits forbade, if there were any."""
+    skipped_hz = {carrier_hz for entry in entries for carrier_hz in entry.skipped_hz}
+    if not skipped_hz:
+        return ""
+    return (
+        f"{len(skipped_hz)} carriers from {min(skipped_hz) / 1e3:g} to {max(skipped_hz) / 1e3:g} kHz "
+        "were skipped at one drive or more: they would exceed the exposure limits."
+    )
 
 
 def _date(started: str) -> str:

@@ -28,9 +28,9 @@ def row_settings(row: Mapping[Any, Any]) -> dict[str, Hashable]:
 
 
 def is_named(run: Run, name: Any) -> bool:
-    """Whether a row's `run` cell means this run: its folder, its folder's name, or a link into it."""
+    """Whether a row's `run` cell means this run: by its folder, its name, its label or a link."""
     path = Path(str(getattr(name, "path", name)))
-    return run.folder in (path, path.parent) or str(name) == run.folder.name
+    return run.folder in (path, path.parent) or str(name) in (run.folder.name, run.header.label or None)
 
 
 class TakeFinder:

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader
 
 from micbench.report.facts import invalid_clips, phone_facts, run_facts, runs_table
-from micbench.report.plots import Plot
+from micbench.report.plots import Plot, heading
 from micbench.report.recordings import Recordings, relative_url
 from micbench.report.tables import Link, Table
 from micbench.runs.records import OK
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 
 FOLDED_ROWS = 500  # A longer table starts folded, so that the page opens quickly.
 LONG_WORD = 18  # A longer word may be broken anywhere.
+_BUTTON_LETTERS = 9
 _WRAPPED_LETTERS = 12  # Text is not wrapped to lines shorter than this.
 
 
@@ -45,6 +45,8 @@ class Page:
 
     def html(self, table_stems: Mapping[str, str], plot_stems: Mapping[str, str]) -> str:
         """The stems name the files that tables and plots link to."""
+        from jinja2 import Environment, PackageLoader
+
         report, sources = self._report, self._report.sources
         tables = {name: table for name, table in report.tables.items() if table is not report.cost}
         results = [self._table(table, table_stems.get(name)) for name, table in tables.items()]
@@ -85,6 +87,8 @@ class Page:
             cells = [self._cell(value, text, row) for value, text in zip(values, row_texts, strict=True)]
             rows.append((cells, self._link(row) if has_recordings else None))
         has_links = any(link is not None for _, link in rows)
+        letters = [_column_letters(*column) for column in zip(headings, *texts, strict=True)]
+        letters += [_BUTTON_LETTERS] * has_links
         return {
             "title": table.title,
             "notes": table.notes,
@@ -93,7 +97,8 @@ class Page:
             "rows": rows,
             "has_links": has_links,
             "is_folded": len(rows) > FOLDED_ROWS,
-            "width": _width_letters([headings, *texts], has_links),
+            "width": -(-sum(letters) // 5) * 5,  # With less room than this, each row becomes a card.
+            "card_letters": max(letters[1:], default=1),
         }
 
     def _cell(self, value: object, text: str, row: Mapping[Any, Any]) -> Cell:
@@ -102,7 +107,7 @@ class Page:
             text,
             url=relative_url(Path(value.path), self._report.folder) if isinstance(value, Link) else "",
             colour=style.colour if style and text == str(row.get("phone", text)) else "",
-            is_problem=text != OK and text == str(row.get("status")),
+            is_problem=text == "fail" or (text != OK and text == str(row.get("status"))),
         )
 
     def _plot(self, plot: Plot, stem: str | None) -> dict[str, Any]:
@@ -120,21 +125,19 @@ class Page:
 
 
 def _rows_behind(table: Table) -> list[dict]:
-    """The values behind each row shown. If the two forms differ in length, only its phone is known."""
-    if len(table.rows) == len(table.shown) and len(table.rows.columns):
-        return [dict(zip(table.rows.columns, row, strict=True)) for row in table.rows.itertuples(index=False)]
-    phones = table.shown.get("Phone")
-    return (
-        [{"phone": phone} for phone in phones] if isinstance(phones, pd.Series) else [{}] * len(table.shown)
-    )
+    """The values behind each row shown. If the two forms differ in length, they are read from its cells."""
+    rows, shown = table.rows, table.shown
+    if len(rows) != len(shown):
+        columns = {heading(str(column)): column for column in rows.columns}
+        rows = shown.loc[:, shown.columns.isin(columns)].rename(columns=columns)
+        numeric = table.rows.select_dtypes("number").columns.intersection(rows.columns)
+        rows = rows.assign(**{column: pd.to_numeric(rows[column], errors="coerce") for column in numeric})
+    return [dict(zip(rows.columns, values, strict=True)) for _, *values in rows.itertuples()]
 
 
-def _width_letters(rows: list[list[str]], has_links: bool) -> int:
-    """About the least width at which the table reads well. In less, each row becomes a card."""
-    width = 9 * has_links
-    for heading, *texts in zip(*rows, strict=True):
-        distinct = set(texts)
-        longest_word = max((len(word) for text in (heading, *distinct) for word in text.split()), default=0)
-        longest_text = max(map(len, distinct), default=0)
-        width += max(min(longest_word, LONG_WORD), min(longest_text, _WRAPPED_LETTERS)) + 2
-    return -(-width // 5) * 5
+def _column_letters(title: str, *texts: str) -> int:
+    """About the least width at which a column reads well, with the gap after it."""
+    distinct = set(texts)
+    longest_word = max((len(word) for text in (title, *distinct) for word in text.split()), default=0)
+    longest_text = max(map(len, distinct), default=0)
+    return max(min(longest_word, LONG_WORD), min(longest_text, _WRAPPED_LETTERS)) + 2

@@ -16,7 +16,9 @@ from micbench.report.text import one_line
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
+    from matplotlib.text import Text
 
 UNITS = {
     "db_spl": "dB SPL", "db": "dB", "khz": "kHz", "hz": "Hz", "vpp": "Vpp", "ms": "ms", "m": "m", "s": "s",
@@ -25,6 +27,8 @@ UNITS = {
 WIDTH_IN, HEIGHT_IN = 3.5, 2.5  # The legend adds to the height.
 PNG_DPI = 260
 LINE_LETTERS = 56  # What fits across the plot.
+_NAME_LETTERS = 20
+_LINE_IN = 0.12
 _CHINESE_FONTS = (
     "Noto Sans CJK SC",
     "Microsoft YaHei",
@@ -105,7 +109,8 @@ def drawing(
         yield axes
         if plot.points is None:
             plot.points = drawn_points(figure)
-        _make_room_for_names(axes)
+        if not polar:
+            _make_room_for_names(axes)
         _add_legend(figure, place)
         ConstrainedLayoutEngine().execute(figure)  # Once, and not again for each file.
         figure.set_layout_engine(None)
@@ -130,25 +135,32 @@ def _use_log_x(axes: "Axes") -> None:
 
 
 def _make_room_for_names(axes: "Axes") -> None:
-    """Names along the x axis that would run into each other stand upright, and the figure grows for them."""
-    from matplotlib.category import StrCategoryLocator
+    """Long names on an axis wrap. Along x they stand upright if need be. The figure grows to hold them."""
+    from micbench.report.points import has_named_ticks
+
+    figure: Any = axes.figure
+    if has_named_ticks(axes.yaxis):
+        lines = sum(label.get_text().count("\n") + 1 for label in _wrap_ticks(axes.yaxis, _NAME_LETTERS))
+        figure.set_figheight(max(figure.get_figheight(), 0.7 + lines * _LINE_IN))
+    if has_named_ticks(axes.xaxis) and (names := [label.get_text() for label in axes.get_xticklabels()]):
+        letters = (LINE_LETTERS - 6) // len(names) - 1
+        if all(len(word) <= letters for name in names for word in name.split()):
+            labels, look = _wrap_ticks(axes.xaxis, max(letters, 1)), {"rotation": 0, "ha": "center"}
+        else:
+            labels = _wrap_ticks(axes.xaxis, _NAME_LETTERS if len(names) <= 8 else LINE_LETTERS)
+            look = {"rotation": 90, "ha": "right", "va": "center", "size": min(7, 170 / len(names))}
+        for label in labels:
+            label.set(rotation_mode="anchor", **look)
+        height_in = max(label.get_window_extent().height for label in labels) / PNG_DPI
+        figure.set_figheight(figure.get_figheight() + height_in - _LINE_IN)
+
+
+def _wrap_ticks(axis: "Axis", letters: int) -> list["Text"]:
     from matplotlib.ticker import FixedLocator
 
-    if axes.name == "polar" or not isinstance(
-        axes.xaxis.get_major_locator(), FixedLocator | StrCategoryLocator
-    ):
-        return
-    labels = axes.get_xticklabels()
-    longest = max((len(line) for label in labels for line in label.get_text().splitlines()), default=0)
-    if (longest + 1) * len(labels) > LINE_LETTERS - 6:
-        for label in labels:
-            label.set(
-                rotation=90, ha="right", va="center", rotation_mode="anchor", size=min(7, 170 / len(labels))
-            )
-        figure: Any = axes.figure
-        figure.set_figheight(
-            figure.get_figheight() + max(label.get_window_extent().height for label in labels) / PNG_DPI
-        )
+    names = [textwrap.fill(label.get_text(), letters) for label in axis.get_ticklabels()]
+    axis.set_major_locator(FixedLocator(list(axis.get_majorticklocs())))
+    return axis.set_ticklabels(names)
 
 
 def _add_legend(figure: "Figure", place: Callable[[str], int]) -> None:

@@ -23,6 +23,10 @@ def label_of(artist: Any) -> str:
     return "" if label.startswith(("_child", "_nolegend", "_container", "_image")) else label
 
 
+def has_named_ticks(axis: Axis) -> bool:
+    return isinstance(axis.get_major_locator(), FixedLocator | StrCategoryLocator)
+
+
 def drawn_points(figure: Figure) -> pd.DataFrame:
     """A row for each point: `series`, `mark`, `x` and `y`, and more columns where a mark needs them."""
     frames = []
@@ -118,8 +122,7 @@ def _images(axes: Axes) -> Iterator[Part]:
 
 def _tick_names(axis: Axis, places: pd.Series) -> list[str]:
     """Where an axis shows names and not numbers, the name nearest to each place."""
-    is_named = isinstance(axis.get_major_locator(), FixedLocator | StrCategoryLocator)
-    ticks = np.asarray(axis.get_majorticklocs()) if is_named else np.empty(0)
+    ticks = np.asarray(axis.get_majorticklocs()) if has_named_ticks(axis) else np.empty(0)
     if not len(ticks) or not pd.api.types.is_numeric_dtype(places):
         return []
     names = axis.get_major_formatter().format_ticks(list(ticks))

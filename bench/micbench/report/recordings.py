@@ -106,10 +106,14 @@ class Recordings:
     def _add_link(self, takes: tuple[TakeKey, ...], settings: Mapping[str, Any]) -> int | None:
         """A row with a problem opens with an invalid clip, and a speech row with one that has a shadow."""
 
-        def unsuitability(choice: tuple[TakeKey, str]) -> tuple[bool, bool]:
+        def unsuitability(choice: tuple[TakeKey, str]) -> tuple[bool, ...]:
             take = self._takes[choice[0]]
             is_valid = take.clips[choice[1]].status == OK
-            return is_valid != (settings.get("status", OK) == OK), not self._control(choice[0])
+            return (
+                is_valid != (settings.get("status", OK) == OK),
+                not self._control(choice[0]),
+                not take.peak_drive_vpp,
+            )
 
         wanted = settings.get("phone")
         choices = [(key, phone) for key in takes for phone in self._phones(key) if wanted in (None, phone)]

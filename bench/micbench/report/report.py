@@ -9,12 +9,14 @@ import pandas as pd
 
 from micbench.errors import HardwareError, quoted
 from micbench.report import charts
+from micbench.report.facts import COST_NOTE, bench_cost, skipped_carriers
 from micbench.report.files import distinct_stems, replace_page, replace_report
+from micbench.report.page import Page
 from micbench.report.plots import Plot, drawing, heading
 from micbench.report.sources import Sources
 from micbench.report.tables import Table, csv_text
 from micbench.report.text import one_line, sentence, without_extra_stop
-from micbench.report.verdict import Verdict, default_sentence, status_problems
+from micbench.report.verdict import UNFINISHED, Verdict, default_sentence, status_problems
 from micbench.runs.records import OK, Phone
 from micbench.runs.run import Run
 
@@ -43,6 +45,7 @@ class Report:
         self._data: dict[str, pd.DataFrame] = {}
         self._judged: dict[str, pd.DataFrame] = {}
         self._failures: list[str] = []
+        self._without_value: set[str] = set()
         self._sentence = ""
         self.is_of_one_run = True
 
@@ -65,16 +68,17 @@ class Report:
     @property
     def failed(self) -> bool:
         """A limit failed, or a phone has no valid result."""
-        return bool(self._failures or status_problems(self._judged, self.faults()))
+        return self.outcome.has_failed
 
     @property
     def outcome(self) -> Verdict:
         """The verdict as it stands."""
         faults = self.faults()
         problems = (*status_problems(self._judged, faults), *self._failures)
-        is_partial = self.is_of_one_run and self.run.is_partial
-        default = default_sentence(self._judged, faults, has_failed=bool(problems), is_partial=is_partial)
-        return Verdict(default if is_partial else self._sentence or default, problems, bool(problems))
+        if self.is_of_one_run and self.run.is_partial:
+            return Verdict(UNFINISHED, problems)
+        missing = {*faults, *self._without_value}
+        return Verdict(self._sentence or default_sentence(self._judged, missing, bool(problems)), problems)
 
     def verdict(self, text: str) -> None:
         """The sentence that opens the report. Whatever failed is still listed under it."""
@@ -128,9 +132,8 @@ class Report:
         """
         shown = rows.rename(columns=lambda column: heading(str(column))) if shown is None else shown
         if list(rows.columns[:1]) == ["phone"] and len(shown) == len(rows):
-            order = rows.phone.astype(object).map(self.sources.place).to_numpy().argsort(kind="stable")
-            if (order[1:] < order[:-1]).any():
-                rows, shown = rows.iloc[order], shown.iloc[order]
+            order = self.sources.order(rows)
+            rows, shown = rows.iloc[order], shown.iloc[order]
         self._judged.pop(name, None)
         if judged and "status" in rows:
             self._judged[name] = rows
@@ -153,6 +156,7 @@ class Report:
         rows.insert(0, "status", [faults.get(phone, OK) for phone in rows.index])
         rows["note"] = [missing if is_empty[phone] and phone not in faults else "" for phone in rows.index]
         self.table(name, rows.reset_index(), title=title)
+        self._without_value.update(rows.index[is_empty])
 
     def plot(
         self,
@@ -171,9 +175,9 @@ class Report:
 
         `interval` names the two columns that hold the ends of each point's error bar.
         """
-        rows = rows.dropna(subset=[x, y])
+        rows = self.sources.in_order(rows).dropna(subset=[x, y])
         points = charts.medians(rows, [by, x] if by else [x], [y, *interval])
-        marks = charts.marks_text("point", len(rows) > len(points), bool(interval))
+        marks = charts.line_caption(by, len(rows) > len(points), bool(interval))
         plot = self._new_plot(name, title, caption or marks, points)
         with drawing(plot, heading(x), heading(y), log_x=log_x, place=self.sources.place) as axes:
             charts.draw_lines(axes, points, x, y, by, self.sources.styles, interval)
@@ -191,9 +195,9 @@ class Report:
         caption: str = "",
     ) -> None:
         """The median of `value` at each `angle` (in degrees), with a line for each value of `by`."""
-        rows = rows.dropna(subset=[angle, value])
+        rows = self.sources.in_order(rows).dropna(subset=[angle, value])
         points = charts.medians(rows, [by, angle] if by else [angle], [value])
-        marks = charts.marks_text("point", len(rows) > len(points))
+        marks = charts.line_caption(by, len(rows) > len(points))
         plot = self._new_plot(name, title, caption or marks, points)
         with drawing(plot, "", "", polar=True, place=self.sources.place) as axes:
             charts.draw_polar(axes, points, angle, value, by, self.sources.styles)
@@ -215,11 +219,11 @@ class Report:
 
         With `by` there is a map for each of its values, named NAME-VALUE, and all share one colour scale.
         """
-        rows = rows.dropna(subset=[x, y]).astype({value: float})
+        rows = self.sources.in_order(rows).dropna(subset=[x, y]).astype({value: float})
         cells = charts.medians(rows, [by, x, y] if by else [x, y], [value])
-        marks = charts.marks_text("cell", len(rows) > len(cells)) + " A grey cell with a cross has no value."
+        marks = charts.heat_map_caption(value, len(rows) > len(cells))
         limits = cells[value].min(), cells[value].max()
-        for label in sorted(cells[by].unique(), key=self.sources.place) if by else [None]:
+        for label in cells[by].unique() if by else [None]:
             points, own_rows = (frame[frame[by] == label] if by else frame for frame in (cells, rows))
             own_title = f"{title or heading(name)}: {label}" if by else title
             plot = self._new_plot(name, own_title, caption or marks, points)
@@ -247,23 +251,20 @@ class Report:
     def write(self) -> None:
         """Replace the report's last version, or leave it whole if that fails."""
         if self.is_of_one_run:
-            self._note_skipped_carriers()
+            if skipped := skipped_carriers(self.sources.entries(self.run)):
+                self.note(skipped)
             if self.run.header.origin not in ("imported", "computed"):
                 self._add_cost()
         self._write_files()
 
     def write_page_alone(self, reload_s: float) -> None:
         """For a run that is still going on: a page with no files beside it, which reloads itself."""
-        from micbench.report.page import Page
-
         replace_page(self.path, Page(self, reload_s).html({}, {}))
 
     def _new_plot(self, name: str, title: str, caption: str, points: pd.DataFrame | None = None) -> Plot:
         return Plot(self.sources.marked(title or heading(name)), caption, points)
 
     def _write_files(self) -> None:
-        from micbench.report.page import Page
-
         table_stems, plot_stems = distinct_stems([*self.tables, *self._data]), distinct_stems(self.plots)
         texts: dict[str, str] = {}
         files: dict[str, bytes] = {}
@@ -287,33 +288,9 @@ class Report:
                 f"The takes and the earlier report are safe. Once that is cured, {again}"
             ) from error
 
-    def _note_skipped_carriers(self) -> None:
-        entries = self.sources.entries(self.run)
-        if skipped_hz := {carrier_hz for entry in entries for carrier_hz in entry.skipped_hz}:
-            self.note(
-                f"{len(skipped_hz)} carriers from {min(skipped_hz) / 1e3:g} to "
-                f"{max(skipped_hz) / 1e3:g} kHz were skipped "
-                "at one drive or more: they would exceed the exposure limits."
-            )
-
     def _add_cost(self) -> None:
-        entries, takes = self.sources.entries(self.run), self.sources.takes(self.run)
-        sweeps = (
-            take
-            for take in takes
-            if take.attempts and len({step.carrier_hz for step in take.attempts[0].steps}) > 1
-        )
-        cost = {
-            "takes": len(takes),
-            "positions": sum(entry.moved for entry in entries),
-            "sweep_s": next((round(take.own_s, 2) for take in sweeps), None),
-            "bench_s": round(sum(entry.bench_s for entry in entries), 2),
-        }
         name = "cost"
         while name in self.tables or name in self._data:  # The script's own table keeps its name.
             name = f"bench_{name}"
-        note = (
-            "Sweep is the time that the first sweep took. Bench is the whole run's time, without the moves."
-        )
-        self.table(name, pd.DataFrame([cost]), title="Bench time", notes=[note])
+        self.table(name, bench_cost(self.sources.entries(self.run)), title="Bench time", notes=[COST_NOTE])
         self.cost = self.tables[name]

@@ -64,6 +64,14 @@ class Sources:
         """A sort key: a phone's place in the bench file. Anything else comes after the phones."""
         return self._places.get(name, len(self._places))
 
+    def order(self, rows: pd.DataFrame) -> list[int]:
+        """The rows' numbers in the phones' order. Each phone's own rows stay in theirs."""
+        places = [self.place(phone) for phone in rows.phone]
+        return sorted(range(len(rows)), key=places.__getitem__)
+
+    def in_order(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.iloc[self.order(rows)] if "phone" in rows else rows
+
     @cached_property
     def _places(self) -> dict[object, int]:
         return {name: place for place, name in enumerate(self.phones)}

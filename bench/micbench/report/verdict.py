@@ -10,6 +10,7 @@ from micbench.report.text import one_line
 from micbench.runs.records import OK
 
 MOST_NAMES = 4
+UNFINISHED = "The measurement is not finished, so these results are not final."
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,10 @@ class Verdict:
 
     sentence: str
     problems: tuple[str, ...]
-    has_failed: bool
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.problems)
 
     def terminal(self) -> str:
         return "\n".join(map(one_line, [self.sentence, *self.problems]))
@@ -38,22 +42,15 @@ def status_problems(tables: Mapping[str, pd.DataFrame], faults: Mapping[str, str
     ]
 
 
-def default_sentence(
-    tables: Mapping[str, pd.DataFrame], faults: Mapping[str, str], *, has_failed: bool, is_partial: bool
-) -> str:
-    """How many phones have a result, where the tables say."""
+def default_sentence(tables: Mapping[str, pd.DataFrame], missing: set[str], has_failed: bool) -> str:
+    """How many phones have a result, where the tables say. Those in `missing` are known to have none."""
     by_phone = [rows for rows in tables.values() if "phone" in rows]
-    phones = {*faults, *(phone for rows in by_phone for phone in rows.phone)}
-    troubled = {*faults, *(phone for rows in by_phone for phone in rows.phone[rows.status != OK])}
-    if is_partial:
-        return "The measurement is not finished, so these results are not final."
-    if troubled:
-        counted = (
-            f"{len(troubled)} of {len(phones)} phones"
-            if by_phone and len(phones) > 1
-            else _listed(sorted(troubled))
-        )
-        return f"Results are missing for {counted}."
+    phones = missing.union(*(rows.phone.map(str) for rows in by_phone))
+    missing = missing.union(*(rows.phone[rows.status != OK].map(str) for rows in by_phone))
+    if missing and by_phone and len(phones) > 1:
+        return f"Results are missing for {len(missing)} of {len(phones)} phones."
+    if missing:
+        return f"Results are missing for {_listed(sorted(missing))}."
     if has_failed:
         return "Not every check passed."
     if len(phones) > 1:

@@ -12,15 +12,15 @@ PLAY_S = 3.0  # Time enough for the input to open.
 MAX_LOSS_DB = 12
 
 
-def check_loopback(player: Player, tone_hz: float) -> float:
+def check_loopback(player: Player, tone_hz: float, left_only: bool = False) -> float:
     """With a cable from the card's outputs to its input, returns the tone's level relative to 1 kHz.
 
-    Disconnect the amplifier first: both channels play the tone at a tenth of full scale.
+    Both channels play the tone at a tenth of full scale, so disconnect the amplifier or set `left_only`.
     """
     require_range("tone_hz", tone_hz, 2 * REFERENCE_HZ, 0.49 * player.rate_hz)
     cycles = np.outer([REFERENCE_HZ, tone_hz], np.arange(round(PLAY_S * player.rate_hz)) / player.rate_hz)
     tones = AMPLITUDE * np.sin(2 * np.pi * cycles).sum(axis=0)
-    player.play(np.column_stack([tones, tones]))
+    player.play(np.column_stack([tones, tones * (not left_only)]))
     try:
         heard = player.record(2 * LISTEN_S)[-round(LISTEN_S * player.rate_hz) :]
     finally:

@@ -1,5 +1,6 @@
 """Rigol's DG1000Z, DG800 and DG900 waveform generators."""
 
+import math
 from collections.abc import Sequence
 
 from . import scpi
@@ -31,6 +32,11 @@ class RigolDg(ScpiGenerator):
     family, model_pattern = "Rigol DG1000Z, DG800 or DG900", r"DG(?:10\d\dZ|[89]\d\d)"
     idle = IDLE
     _has_limit: bool
+    _settled_s = -math.inf  # When the last command can no longer be cancelled.
+
+    def output_off(self) -> None:
+        super().output_off()
+        self._settled_s = self._clock.monotonic() + SETTLE_S
 
     @staticmethod
     def _switch_off(link: VisaLink, channel: int) -> str:
@@ -42,10 +48,9 @@ class RigolDg(ScpiGenerator):
         for header, value in changes.items():
             answers[header] = self._link.query(f":{header}?")  # Asking is quick, and changing is slow.
             if not scpi.is_exactly(answers[header], value):
-                self._link.write(f":{scpi.command(header, value)}")
-                answers[header] = self._link.query(f":{header}?")
-                if header != self._numbered(self.headers.output):  # That one is answered after its relay.
-                    self._clock.sleep(SETTLE_S)
+                answers[header] = self._change(header, value, f"{header}?")
+        if changes.keys() - {self._numbered(self.headers.output)}:  # That one is answered after its relay.
+            self._settle()
         values = [answers.get(header) or self._link.query(f":{header}?") for header in asked]
         scpi.raise_errors(scpi.drain_errors(self._link), "; ".join(scpi.commands(changes)))
         return values
@@ -64,10 +69,19 @@ class RigolDg(ScpiGenerator):
         return {**accepted, **scale}
 
     def _accepts(self, header: str, value: float | str) -> bool:
-        self._link.write(f":{scpi.command(self._numbered(header), value)}")
-        errors = scpi.drain_errors(self._link)
-        self._clock.sleep(SETTLE_S)
-        return not errors
+        _, error, _ = scpi.split_reply(self._change(self._numbered(header), value, scpi.ERROR_QUERY))
+        return not (scpi.drain_errors(self._link) or error)
+
+    def _change(self, header: str, value: float | str, query: str) -> str:
+        """Returns the answer to `query`, which shows that the command has been taken."""
+        self._settle()
+        self._link.write(f":{scpi.command(header, value)}")
+        answer = self._link.query(f":{query}")
+        self._settled_s = self._clock.monotonic() + SETTLE_S
+        return answer
+
+    def _settle(self) -> None:
+        self._clock.sleep(max(self._settled_s - self._clock.monotonic(), 0))
 
     def _limit(self, amplitude: float | None) -> tuple[Settings, float | None]:
         if not self._has_limit:

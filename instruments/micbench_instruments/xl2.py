@@ -68,7 +68,7 @@ class Xl2(Meter):
             raise SettingError(
                 'this XL2 has no Remote Measurement licence. To read it by eye, set kind = "operator"'
             )
-        for command in ("*RST", "MEAS:DECI EXTENDED", "INIT START"):
+        for command in ("*RST", "INIT START"):
             self._command(command)
         for _ in range(round(MAX_START_S / POLL_S)):
             if (state := self._query("INIT:STATE?").upper()) == "RUNNING":

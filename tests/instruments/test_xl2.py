@@ -15,14 +15,14 @@ def spans():
 
 @pytest.fixture
 def emulator(started, clock, spans):
-    return started(Xl2Emulator(clock, lambda *span: spans.append(span) or 65.837))
+    return started(Xl2Emulator(clock, lambda *span: spans.append(span) or 65.8))
 
 
 def test_a_reading_covers_the_time_asked_and_nothing_before_it(emulator, clock, spans):
     with Xl2(url(emulator), clock) as meter:
         clock.sleep(100)
         asked_s = clock.monotonic()
-        assert meter.read(2) == Reading(65.837, "A", under_range=False)
+        assert meter.read(2) == Reading(65.8, "A", under_range=False)
         assert spans == [(asked_s, pytest.approx(asked_s + 2, abs=0.02), "A")]
         assert emulator.keys_locked and "XL2" in meter.identity
     wait_for(lambda: not emulator.keys_locked, "the keys")
@@ -39,7 +39,7 @@ def test_a_fault_is_named_and_the_next_reading_is_right(emulator, clock, fault, 
         emulator.faults.inject(fault, 1)
         with pytest.raises(InstrumentError, match=cause):
             meter.read(0.5)
-        assert meter.read(0.5).level_db == 65.837
+        assert meter.read(0.5).level_db == 65.8
 
 
 def test_a_missing_licence_and_a_wrong_instrument_are_named(started, serve, clock):

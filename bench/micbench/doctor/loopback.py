@@ -11,10 +11,7 @@ from micbench_instruments import check_loopback
 
 MAX_TONE_HZ = 40_000
 TONE_SHARE_OF_RATE = 0.4
-PROMPT = (
-    "Disconnect the amplifier and the loudspeaker from the sound card, and join its left output to its first "
-    "input. Then press Enter (q ends)."
-)
+PROMPT = "Join the sound card's left output to its first input, then press Enter (q ends)."
 
 
 def check_card_loopback(source: BenchSource, show: Tell) -> Results:
@@ -30,5 +27,5 @@ def _loopback(parts: OpenParts) -> Finding | Check:
         return Check(CARD_RATE, Verdict.SKIPPED, "nothing was played")
     player = parts.player
     tone_hz = min(MAX_TONE_HZ, TONE_SHARE_OF_RATE * player.rate_hz)
-    gain_db = check_loopback(player, tone_hz)
+    gain_db = check_loopback(player, tone_hz, left_only=True)  # The right channel may feed the amplifier.
     return Finding(f"{tone_hz / 1e3:g} kHz comes back at {gain_db:+.1f} dB against 1 kHz", player.identity)

@@ -22,7 +22,6 @@ COMMANDS = {
     "INITiate": ("_start_or_stop", True),
     "INITiate:STATe?": ("_state", False),
     "MEASure:INITiate": ("_latch", False),
-    "MEASure:DECImals": ("_set_decimals", True),
     "MEASure:SLM:123:DT?": ("_level_between_latches", True),
     "SYSTem:ERROr?": ("_empty_errors", False),
     "SYSTem:KLOCk": ("_lock_keys", True),
@@ -94,7 +93,7 @@ class Xl2Emulator:
         self._errors: list[int] = []
         self._running_s: float | None = None  # When it has settled.
         self._latches_s: list[float] = []
-        self._decimals, self.keys_locked = 1, True
+        self.keys_locked = True
 
     def _echo(self, text: str) -> str:
         return text
@@ -113,9 +112,6 @@ class Xl2Emulator:
             [*self._latches_s[-1:], self._clock.monotonic()] if self._state() == "RUNNING" else []
         )
 
-    def _set_decimals(self, argument: str) -> None:
-        self._decimals = 3 if _chosen(argument, "LCD", "EXTENDED") == "EXTENDED" else 1
-
     def _level_between_latches(self, name: str) -> str:
         weighting = _chosen(name, "LAEQ", "LCEQ")[1]
         if self.faults.strikes("stopped"):
@@ -126,7 +122,7 @@ class Xl2Emulator:
         low_db, high_db = RANGE_DB
         is_over = self.faults.strikes("over_range") or level_db > high_db
         status = "OVLD" if is_over else "LOW" if level_db < low_db else "ok"
-        return f"{max(level_db, low_db):.{self._decimals}f} dB, {status}"
+        return f"{max(level_db, low_db):.1f} dB, {status}"
 
     def _empty_errors(self) -> str:
         errors, self._errors = self._errors, []

@@ -25,9 +25,10 @@ class Frames:
 
     def recording(self) -> Recording:
         """The audio so far. A phone fills the channels that it has no microphone for with zeros or copies."""
-        first, *others = self._buffer[:, : self.count]
-        microphones = [first]
-        for channel in others:
+        channels = self._buffer[:, : self.count]
+        microphones: list[np.ndarray] = []
+        for channel in channels:
             if channel.any() and not any(np.array_equal(channel, kept) for kept in microphones):
                 microphones.append(channel)
-        return Recording(first, self.rate_hz, self._settings, tuple(microphones[1:]))
+        first, *others = microphones or channels[:1]
+        return Recording(first, self.rate_hz, self._settings, tuple(others))

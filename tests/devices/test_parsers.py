@@ -64,6 +64,13 @@ def test_blocks_are_joined_by_sample_count(blocks):
     assert list(samples * 2**15) == [sample for block in blocks for sample in block]
 
 
+def test_channels_are_taken_apart_and_the_empty_and_the_copied_are_dropped():
+    begin = record(b"B", b"source=mic\nrate_hz=48000\nencoding=s16le\nchannels=4\n")
+    audio = record(b"A", struct.pack("<I8h", 0, 0, 1, 1, 5, 0, 2, 2, 6))
+    recording = receive(begin + audio + record(b"E", b"reason=asked\nframes=2\n"))
+    assert [list(channel * 2**15) for channel in recording.channels] == [[1, 2], [5, 6]]
+
+
 @seeded
 @given(blocks_of_samples, st.data())
 def test_a_cut_stream_never_passes_for_a_take(blocks, data):

@@ -1,6 +1,5 @@
 """All the phones at once. One phone's failure is that phone's alone."""
 
-import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from micbench.analysis.alignment import MarkerSearch
 from micbench.analysis.validation import MAX_DRIFT_PPM
+from micbench.rig.events import notify
 from micbench.signals.audio import Audio
 from micbench.signals.timeline import OPENING_S, Timeline
 from micbench_devices.recorder import MAX_START_UP_S, PhoneError, PhoneInfo, Recorder, Recording
@@ -57,7 +57,9 @@ class Recorders:
 
     def connect(self, names: Iterable[str] | None = None) -> dict[str, PhoneInfo | PhoneError]:
         """Ask the phones who they are. Their microphones open now, to settle before the first take."""
-        answers = self._call_all(self._recorders if names is None else names, self._connect)
+        names = list(self._recorders if names is None else names)
+        self._tell_of_lost_pages(names)
+        answers = self._call_all(names, self._connect)
         connected = [name for name, answer in answers.items() if isinstance(answer, PhoneInfo)]
         self._call_all(connected, lambda recorder: recorder.live_s())  # A take will report what fails.
         return answers
@@ -65,6 +67,7 @@ class Recorders:
     def get_ready(self, names: Iterable[str]) -> None:
         """Choose the phones for the next take, and wait for any whose microphone has only just opened."""
         self._recording, self._failures = list(names), {}
+        self._tell_of_lost_pages(self._recording)
         self._survivors(self._recording, self._connect)
         until_s = self._clock.monotonic() + MAX_WARM_UP_S
         while self._clock.monotonic() < until_s:
@@ -111,24 +114,34 @@ class Recorders:
                 self._clock.sleep(max(POLL_S, *waits_s.values()))
         return late_s
 
+    def _tell_of_lost_pages(self, names: Iterable[str]) -> None:
+        """A notice and not a prompt, because nobody may be there."""
+        for recorder in (self._recorders[name] for name in names):
+            if self._lacks_page(recorder) and not self._rest(recorder):
+                notify(self._pages[recorder].how_to_rejoin)
+
     def _connect(self, recorder: Recorder) -> PhoneInfo:
         """A phone that kept the others waiting in vain is left alone for a while."""
-        began_s = time.monotonic()
-        page, rest = self._pages.get(recorder), self._resting.get(recorder)
-        if rest and rest.lacked_page and page and page.is_open():
-            del self._resting[recorder]
-        elif rest and began_s < rest.until_s:
+        if rest := self._rest(recorder):
             raise rest.failure.with_traceback(None)
-        if page and not page.is_open():  # No prompt: nobody may be there.
-            print(page.how_to_rejoin, file=sys.stderr, flush=True)
+        self._resting.pop(recorder, None)
+        began_s = time.monotonic()
         try:
             return recorder.connect()
         except PhoneError as failure:
             if (waited_s := time.monotonic() - began_s) > LONG_WAIT_S:
-                self._resting[recorder] = _Rest(
-                    began_s + REST_PER_WAIT * waited_s, failure, bool(page and not page.is_open())
-                )
+                until_s = began_s + REST_PER_WAIT * waited_s
+                self._resting[recorder] = _Rest(until_s, failure, self._lacks_page(recorder))
             raise
+
+    def _rest(self, recorder: Recorder) -> _Rest | None:
+        rest = self._resting.get(recorder)
+        if not rest or time.monotonic() > rest.until_s:
+            return None
+        return None if rest.lacked_page and not self._lacks_page(recorder) else rest
+
+    def _lacks_page(self, recorder: Recorder) -> bool:
+        return recorder in self._pages and not self._pages[recorder].is_open()
 
     def _survivors(self, names: Iterable[str], call: Callable[[Recorder], Result]) -> dict[str, Result]:
         """What the call returns for each phone. One that fails takes no more part in the take."""
@@ -159,9 +172,9 @@ def _missing_s(played: Timeline, recorder: Recorder) -> float | None:
     so_far = recorder.peek()
     audio = Audio(so_far.samples, so_far.rate_hz)
     search_s = min(audio.duration_s - played.closing_s + OPENING_S + MAX_LATE_S, audio.duration_s)
-    openings = (
-        MarkerSearch(audio.cut(0, search_s)).sightings(played.marker_numbers[0]) if search_s > 0 else []
-    )
+    if search_s <= 0:
+        return None
+    openings = MarkerSearch(audio.cut(0, search_s)).sightings(played.marker_numbers[0])
     if not openings:
         return None
     return openings[-1].time_s - OPENING_S + played.duration_s * (1 + MAX_DRIFT_PPM * 1e-6) - audio.duration_s

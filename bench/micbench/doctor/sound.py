@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from micbench.analysis.validation import NO_MARKER, NOISE_SUPPRESSION
 from micbench.carriers.response import Problem
 from micbench.carriers.table3 import audible_distortion_db_spl
 from micbench.doctor.checks import Check, Tell, Verdict
@@ -17,6 +16,7 @@ from micbench.rig.config.bench_file import Bench
 from micbench.rig.drivers.settings import TRIAL_CARRIER_HZ
 from micbench.rig.rig import Rig
 from micbench.runs.records import OK
+from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
 from micbench.signals.stimuli import Playback, Probe, Step
@@ -28,7 +28,7 @@ SOURCE_FAULTS = (
     "silent",
     "muted",
     "unsupported source",
-    NOISE_SUPPRESSION,
+    Status.NOISE_SUPPRESSION,
     "noise gate",
     "pilot lost",
     "probe changed",
@@ -59,7 +59,7 @@ class SoundPath:
         phones = self._sort(MARKER, take, "heard by")
         for check in check_timing(take):
             self._tell(check)
-        if not phones and any(clip.status == NO_MARKER for clip in take.clips.values()):
+        if not phones and any(clip.status == Status.NO_MARKER for clip in take.clips.values()):
             detail = "no phone heard it. Switch the loudspeaker on, and feed it from the card's left channel"
             self._tell(Check(MARKER, Verdict.BROKEN, detail))
         if not phones:

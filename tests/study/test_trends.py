@@ -47,7 +47,7 @@ def test_a_phone_is_held_to_its_first_run_under_each_setup(runs, tmp_path):
     assert list(levels.verdict) == ["pass", "pass", "pass", "fail"] and list(levels.setup) == [1, 2, 1, 1]
     assert "these phones fail: =Moto." in output
     html = (tmp_path / "page" / "report.html").read_text()
-    assert "&lt;b&gt;4" in html
+    assert 'href="../after/report.html"' in html and "&lt;b&gt;4" in html
     assert {path.stem for path in (tmp_path / "page" / "plots").glob("*.pdf")} == {"trend-moto", "trend-007"}
 
 
@@ -68,6 +68,17 @@ def test_a_simulated_run_is_never_judged_against_a_measured_one(runs, tmp_path):
     output, levels = page(tmp_path)
     assert list(levels.origin) == ["measured", "simulated"] and list(levels.value) == list(levels.baseline)
     assert "partly simulated" in output
+
+
+def test_a_phone_without_a_result_fails_and_an_immune_one_does_not(runs, tmp_path):
+    for name, status, floor_db in (("a", "offline", None), ("b", "no demodulation", 30)):
+        table = copy_of(runs / "before", tmp_path / name / "run") / "tables" / "table3.csv"
+        rows = pd.read_csv(table, dtype={"phone": str})
+        lost = pd.DataFrame([{"phone": "007", "status": status, "floor_db": floor_db, "origin": "simulated"}])
+        pd.concat([rows[:1], lost]).to_csv(table, index=False)
+    offline, immune = page(tmp_path / "a")[0], page(tmp_path / "b")[0]
+    assert "these phones fail: 007" in offline and "1 phone without a result" in offline
+    assert "no phone is over a limit" in immune and "immune" in immune
 
 
 def test_a_page_replaces_only_an_earlier_page(runs, tmp_path):

@@ -63,10 +63,16 @@ def explanation(phone: PhoneComparison, names: Iterable[FigureName]) -> list[str
     blame = "the bench is to blame: " if phone.blames_bench and verdict == FAIL else ""
     lines = [f"{phone.phone}{' (simulated)' if is_simulated else ''}: {verdict}: {blame}{reason}"]
     lines += [f"  {_check_line(check)}" for check in checks if check.verdict != PASS]
-    if phone.then:
-        lines.append(f"  OS build then: {_build(phone.then) or 'unknown'} ({phone.then.date[:10]})")
-        lines.append(f"  OS build now:  {_build(phone.now) or 'unknown'}")
     return [one_line(line) for line in lines]
+
+
+def build_lines(phone: PhoneComparison) -> list[str]:
+    if not phone.then:
+        return []
+    return [
+        one_line(f"  OS build then: {_build(phone.then) or 'unknown'} ({phone.then.date[:10]})"),
+        one_line(f"  OS build now:  {_build(phone.now) or 'unknown'}"),
+    ]
 
 
 def _note(phone: PhoneComparison) -> str:

@@ -33,14 +33,15 @@ def report_trends(folder: Path | str, out: Path | str) -> Report:
     rows, unread = rows_of(runs, PHONE_TABLES)
     verdicts, unread_verdicts = rows_of(runs, ["verdicts"])
     checks = history(runs, rows, verdicts)
+    results = _with_immunity(rows)
 
     report = Report.of_runs(runs, out, f"Runs in {Path(folder).resolve().name}")
     report.verdict(f"{_counted(len(runs), 'run')}, with no carrier sweep to follow over time")
     if not rows.empty:
-        _report_latest(report, rows, checks, verdicts)
+        _report_latest(report, results, checks, verdicts)
         report.data("trends", rows)
         report.data("history", checks)
-    _report_index(report, runs, rows, verdicts)
+    _report_index(report, runs, results, verdicts)
     for problem in (*unopened, *unread, *unread_verdicts):
         report.note(f"Left out: {problem}")
     for (phone, origin), own in checks.groupby(["phone", "origin"], sort=False):
@@ -58,6 +59,16 @@ def _link(run: Run) -> Link:
     return Link(folder_name(run), run.folder / Report.page_name)
 
 
+def _with_immunity(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows' statuses. Table III says "no demodulation" where the suite says that a phone is immune."""
+    rows = rows.reindex(
+        columns=["run", "phone", "origin", "status", "peak_db", "floor_db", "immune_below_db"]
+    )
+    has_witness = rows.peak_db.notna().groupby(rows.run).transform("any")
+    is_immune = rows.immune_below_db.notna() | (rows.floor_db.notna() & has_witness)
+    return rows.assign(is_immune=is_immune, status=rows.status.astype(object).mask(is_immune, OK))
+
+
 def _failures(verdicts: pd.DataFrame) -> pd.DataFrame:
     """The suite's failed checks."""
     rows = verdicts.reindex(columns=["run", "phone", "verdict", "note"])
@@ -68,7 +79,7 @@ def _report_latest(report: Report, rows: pd.DataFrame, checks: pd.DataFrame, ver
     """Each phone's latest run. Simulated and measured runs of one phone get a row each."""
     runs = {str(run.folder): run for run in report.sources.runs}
     obstacles = _failures(verdicts).dropna().groupby(["run", "phone"]).note.first()
-    latest = []
+    judged_runs, latest = set(verdicts.run), []
     for (phone, origin), own in rows.groupby(["phone", "origin"], sort=False):
         last = own.iloc[-1]
         figures = checks[(checks.run == last.run) & (checks.phone == phone)]
@@ -76,7 +87,11 @@ def _report_latest(report: Report, rows: pd.DataFrame, checks: pd.DataFrame, ver
             f"{METRICS[row.check].title} {row.value - row.baseline:+.2f} {row.unit} (limit ±{row.limit:.2f})"
             for row in figures[figures.verdict != PASS].itertuples()
         ]
-        obstacle = last.status if last.status != OK else obstacles.get((last.run, phone), "")
+        obstacle = obstacles.get((last.run, phone), "")
+        if last.status != OK:
+            obstacle = last.status
+        elif last.run not in judged_runs and last.is_immune != own.is_immune[own.status == OK].iloc[0]:
+            obstacle = "it has become immune" if last.is_immune else "it is no longer immune"
         latest.append(
             {
                 "phone": phone,
@@ -84,7 +99,8 @@ def _report_latest(report: Report, rows: pd.DataFrame, checks: pd.DataFrame, ver
                 "runs": len(own),
                 "latest_run": _link(runs[last.run]),
                 "verdict": FAIL if obstacle else max(figures.verdict, key=VERDICTS.index, default=PASS),
-                "reason": "; ".join(filter(None, [obstacle, *changes])),
+                "reason": "; ".join(filter(None, [obstacle, *changes]))
+                or ("immune" if last.is_immune else ""),
             }
         )
     table = pd.DataFrame(latest)
@@ -95,8 +111,7 @@ def _report_latest(report: Report, rows: pd.DataFrame, checks: pd.DataFrame, ver
 
 
 def _report_index(report: Report, runs: Sequence[Run], rows: pd.DataFrame, verdicts: pd.DataFrame) -> None:
-    statuses = rows.reindex(columns=["run", "status"])
-    lacking = statuses[statuses.status != OK].groupby("run").size()
+    lacking = rows[rows.status != OK].groupby("run").size()
     failing = _failures(verdicts).groupby("run").phone.nunique()
 
     def remarks(run: Run) -> str:
@@ -104,7 +119,7 @@ def _report_index(report: Report, runs: Sequence[Run], rows: pd.DataFrame, verdi
         counted = [
             f"{_counted(count, 'phone')} {what}"
             for what, per_run in counts.items()
-            if (count := per_run.get(str(run.folder)))
+            if (count := int(per_run.get(str(run.folder), 0)))
         ]
         return "; ".join(filter(None, ["partial" * run.is_partial, *counted, run.header.note]))
 

@@ -41,11 +41,11 @@ def report_verdicts(report: Report, runs: Mapping[str, Run], means_to_differ: bo
     if NOT_JUDGED in verdicts and not means_to_differ:
         report.fail("The setups differ. If that is meant, give the runs different labels with --label.")
     if FAIL in verdicts:
-        report.verdict(f"Not every phone matches {first}")
+        report.verdict(f'Not every phone matches the run "{first}"')
     elif NOT_JUDGED in verdicts:
         report.verdict(f"{len(runs)} runs side by side. Where their setups differ, changes are not judged")
     else:
-        report.verdict(f"Every phone matches {first}")
+        report.verdict(f'Every phone matches the run "{first}"')
     if with_plots:
         _plot_phones(report, first, comparisons)
 

@@ -9,7 +9,7 @@ from micbench.errors import InputError
 from micbench.regression.baseline import FigureName, Profile
 from micbench.regression.baseline_files import Baselines
 from micbench.regression.comparison import FAIL, MARGINAL
-from micbench.regression.comparison_report import bench_text, explanation
+from micbench.regression.comparison_report import bench_text, build_lines, explanation
 from micbench.runs.files import file_stem
 from micbench.runs.records import OK
 from micbench.testing.plugin import PLAN, MarginalWarning
@@ -48,7 +48,7 @@ def judge(
         properties.append(("immune_below_db", f"{profile.floor_db:.3f}"))
 
     def text(figures: tuple[FigureName, ...]) -> str:
-        lines = explanation(phone, figures)
+        lines = explanation(phone, figures) + build_lines(phone)
         if overlay := sweep.overlay(name):
             lines.append(f"  overlay plot: {overlay}")
             properties.append(("overlay", str(overlay)))

@@ -50,7 +50,7 @@ def export(
     from micbench.speech.listening.exchange import export_test
 
     wanted: dict[str, list[str]] = {}
-    for name, equals, value in (each.partition("=") for each in only):
+    for name, equals, value in (setting.partition("=") for setting in only):
         if not equals:
             raise click.UsageError(f"--only {name} needs the form NAME=VALUE, such as shadow=off.")
         wanted.setdefault(name, []).append(value)

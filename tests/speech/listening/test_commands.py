@@ -1,8 +1,10 @@
 import base64
 import json
 import re
+import shutil
 import unicodedata
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,12 +15,13 @@ from hypothesis import strategies as st
 
 from micbench.analysis.levels import heard
 from micbench.errors import InputError
-from micbench.lab import Audio, analyze_run, speech
+from micbench.lab import Audio, Run, analyze_run, speech
 from micbench.runner.experiments import Experiment
+from micbench.runs.records import Conditions, Header
 from micbench.speech.listening import exchange as listening
 from micbench.speech.listening.answers import FORMAT, parse_sheet
 from micbench.speech.listening.page import LOUDNESS_LUFS, loudness_lufs, page_mb
-from micbench.speech.scoring.scores import sdr_db
+from micbench.speech.scoring.scores import sdr_db, stoi
 from tests.benches import command
 from tests.speech.listening.listeners import SENTENCES, decoded, page_data, saved, sheet
 
@@ -199,3 +202,28 @@ def test_listeners_text_stays_text(run, key, tmp_path):
     assert "<script" not in html and "&lt;script&gt;" in html
     latex = (run.folder / "tables" / "listening_answers.tex").read_text("utf-8")
     assert r"\textbackslash{}input\{x\} \& 5\% next" in latex
+
+
+def test_keys_and_answers_of_version_0_1_are_scored_as_it_scored_them(tmp_path):
+    stored = Path(__file__).with_name("format-1")
+    run = Run.create(tmp_path, Header("trial", {}, 0, "simulated", Conditions(), (), finished="2027-01-04"))
+    shutil.copytree(stored / "listening", run.folder / "listening")
+    result = command("listen", "score", run.folder, stored / "answers-listener-2.json")
+    assert result.stdout.startswith(
+        "Listening test 1, with 2 listeners: words recovered were 33 % (shadow white)"
+    )
+    assert (run.folder / "tables" / "listening.csv").read_text() == (stored / "listening.csv").read_text()
+
+
+def test_listeners_get_the_microphone_that_hears_the_target_best(run, tmp_path):
+    for take in run.takes:
+        for phone in take.valid_phones:
+            clear = take.recording(phone)
+            hiss = replace(clear, samples=np.random.default_rng(0).permutation(clear.samples))
+            clip = run.store_clip(take.number, phone, take.clips[phone], hiss, clear)
+            run.store(replace(take.entry, clips=take.clips | {phone: clip}))
+    key = listening.export_test(run, tmp_path / "page.html", only={"shadow": ["off"]}, sentences=1).key
+    ((name, clip),) = key.clips.items()
+    played = decoded(base64.b64decode(page_data(tmp_path / "page.html")["sounds"][name]), tmp_path)
+    target = next(take for take in run.takes if take.number == clip.take).sound("target")
+    assert stoi(target, played.cut(0, target.duration_s)) > 0.5

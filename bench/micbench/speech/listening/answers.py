@@ -34,7 +34,7 @@ class Sheet(BaseModel):
 
     def expected_checksum(self) -> int:
         """As the page computes it: over the values, so that line ends and indentation may change."""
-        answers = [[each.clip, each.transcript, each.rating, each.plays] for each in self.answers]
+        answers = [[answer.clip, answer.transcript, answer.rating, answer.plays] for answer in self.answers]
         values = [self.test, self.listener, self.sitting, answers]
         return zlib.crc32(json.dumps(values, ensure_ascii=False, separators=(",", ":")).encode())
 

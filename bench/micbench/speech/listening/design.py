@@ -102,29 +102,35 @@ def design(
         notes.append(f"Sentences left out, since the other talker says them in another clip: {repeated}.")
     chosen = [_versions(usable[sentence], factors, rng) for sentence in sentences[:most_sentences]]
 
-    conditions = list(dict.fromkeys(each.condition(factors) for each in recordings))
+    conditions = list(dict.fromkeys(recording.condition(factors) for recording in recordings))
     secret_order = rng.sample(conditions, len(conditions))
-    ids = {each: random_id(rng) for versions in chosen for each in versions.values()}
-    rows = [[ids[versions[each]] for each in secret_order if each in versions] for versions in chosen]
+    ids = {recording: random_id(rng) for versions in chosen for recording in versions.values()}
+    rows = [
+        [ids[versions[condition]] for condition in secret_order if condition in versions]
+        for versions in chosen
+    ]
     lists = [
         [row[(index + turn) % len(row)] for index, row in enumerate(rows)]
         for turn in range(max(map(len, rows)))
     ]
     clips = {
-        ids[each]: KeyClip(
-            each.take.number, each.phone, each.condition(factors), each.take.tags["target_text"]
+        ids[recording]: KeyClip(
+            recording.take.number,
+            recording.phone,
+            recording.condition(factors),
+            recording.take.tags["target_text"],
         )
-        for each in sorted(ids, key=lambda each: conditions.index(each.condition(factors)))
+        for recording in sorted(ids, key=lambda recording: conditions.index(recording.condition(factors)))
     }
     if others := [f"{name} {' / '.join(its)}" for name, its in _values(ids).items() if name not in factors]:
         notes.append(f"Other settings: {', '.join(others)}.")
-    shuffled = tuple(tuple(rng.sample(each, len(each))) for each in lists)
+    shuffled = tuple(tuple(rng.sample(clip_ids, len(clip_ids))) for clip_ids in lists)
     return Key(random_id(rng), question, factors, clips, shuffled, tuple(notes))
 
 
 def _selected(takes: Iterable[Take], only: Mapping[str, Sequence[str]]) -> list[Recording]:
     recordings = [Recording(take, phone) for take in takes if take.entry.sounds for phone in take.clips]
-    recordings = [each for each in recordings if each.sentence]
+    recordings = [recording for recording in recordings if recording.sentence]
     if not recordings:
         raise InputError(
             "the run has no speech takes whose words are known. Run table4, hiding or baselines "
@@ -137,17 +143,20 @@ def _selected(takes: Iterable[Take], only: Mapping[str, Sequence[str]]) -> list[
             raise InputError(f"no take has {name} {value!r}; the run has {', '.join(known[name])}")
     # A take without the setting stays: a control has no carrier.
     return [
-        each
-        for each in recordings
-        if all(name not in each.settings or each.settings[name] in wanted for name, wanted in only.items())
+        recording
+        for recording in recordings
+        if all(
+            name not in recording.settings or recording.settings[name] in wanted
+            for name, wanted in only.items()
+        )
     ]
 
 
 def _values(recordings: Iterable[Recording]) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for name, value in dict.fromkeys(item for each in recordings for item in each.settings.items()):
-        found[name].append(value)
-    return dict(found)
+    values = defaultdict(list)
+    for name, value in dict.fromkeys(item for recording in recordings for item in recording.settings.items()):
+        values[name].append(value)
+    return dict(values)
 
 
 def _check_names(names: Iterable[str], recordings: Sequence[Recording]) -> None:
@@ -161,7 +170,7 @@ def _factors(recordings: Sequence[Recording]) -> tuple[str, ...]:
     """The settings that tell one sentence's recordings apart. Its speaker or its number does not."""
 
     def versions(names: Sequence[str]) -> int:
-        return len({(each.sentence, each.condition(names)) for each in recordings})
+        return len({(recording.sentence, recording.condition(names)) for recording in recordings})
 
     factors: list[str] = []
     for name in sorted(_values(recordings), key=lambda name: name in ("distance_m", "phone")):
@@ -174,18 +183,22 @@ def _matched(
     recordings: Sequence[Recording], factors: Sequence[str]
 ) -> tuple[dict[str, list[Recording]], list[str]]:
     """Valid recordings by sentence. One that a condition lost leaves them all, to keep them comparable."""
-    alive = {each.condition(factors) for each in recordings if each.is_valid}
+    alive = {recording.condition(factors) for recording in recordings if recording.is_valid}
     by_sentence = defaultdict(list)
-    for each in recordings:
-        if each.condition(factors) in alive:
-            by_sentence[each.sentence].append(each)
+    for recording in recordings:
+        if recording.condition(factors) in alive:
+            by_sentence[recording.sentence].append(recording)
     usable = {}
     for sentence, versions in by_sentence.items():
-        valid = [each for each in versions if each.is_valid]
-        if {each.condition(factors) for each in valid} == {each.condition(factors) for each in versions}:
+        valid = [recording for recording in versions if recording.is_valid]
+        if {recording.condition(factors) for recording in valid} == {
+            recording.condition(factors) for recording in versions
+        }:
             usable[sentence] = valid
     faults = Counter(
-        f"{each.phone} ({each.take.clips[each.phone].status})" for each in recordings if not each.is_valid
+        f"{recording.phone} ({recording.take.clips[recording.phone].status})"
+        for recording in recordings
+        if not recording.is_valid
     )
     invalid = ", ".join(f"{count} of {fault}" for fault, count in faults.items())
     if not usable:
@@ -203,11 +216,13 @@ def _independent(usable: Mapping[str, Sequence[Recording]], rng: random.Random) 
     """Sentences of which none is in the background of another, where a listener could learn it."""
     clashes = defaultdict(set)
     for sentence, versions in usable.items():
-        for other in {each.background_sentence for each in versions} & usable.keys():
+        for other in {recording.background_sentence for recording in versions} & usable.keys():
             clashes[sentence].add(other)
             clashes[other].add(sentence)
     kept: list[str] = []
-    for sentence in sorted(rng.sample(list(usable), len(usable)), key=lambda each: len(clashes[each])):
+    for sentence in sorted(
+        rng.sample(list(usable), len(usable)), key=lambda sentence: len(clashes[sentence])
+    ):
         if clashes[sentence].isdisjoint(kept):
             kept.append(sentence)
     return rng.sample(kept, len(kept))
@@ -220,8 +235,13 @@ def _versions(
     draws: dict[tuple[str, str], float] = defaultdict(rng.random)
     pooled = sorted(_values(recordings).keys() - set(factors), key=lambda name: (name != "phone", name))
 
-    def rank(each: Recording) -> list[float]:
-        settings = [*zip(pooled, each.condition(pooled), strict=True), ("other", each.background_sentence)]
-        return [*(draws[setting] for setting in settings), each.take.number]
+    def rank(recording: Recording) -> list[float]:
+        settings = [
+            *zip(pooled, recording.condition(pooled), strict=True),
+            ("other", recording.background_sentence),
+        ]
+        return [*(draws[setting] for setting in settings), recording.take.number]
 
-    return {each.condition(factors): each for each in sorted(recordings, key=rank, reverse=True)}
+    return {
+        recording.condition(factors): recording for recording in sorted(recordings, key=rank, reverse=True)
+    }

@@ -2,9 +2,10 @@
 
 import random
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 
-from micbench.analysis.levels import heard
+from micbench.analysis.levels import heard_channels
 from micbench.errors import InputError
 from micbench.runs.run import Run
 from micbench.runs.take import Take
@@ -16,6 +17,7 @@ from micbench.speech.listening.files import StoredTest, read_sheets, store_key, 
 from micbench.speech.listening.page import MAX_PAGE_MB, encoded, page, page_mb
 from micbench.speech.listening.report import ListeningReport
 from micbench.speech.scoring.scores import cosine_distance
+from micbench.speech.scoring.take_scores import signal_scores
 
 VOICE_SAMPLE_S = 5
 
@@ -46,8 +48,12 @@ def export_test(
         voices, samples = _voice_samples(_corpus_of(run, corpus), clip_takes, rng)
         _check_size(key, [*lengths_s.values(), *(audio.duration_s for audio in samples.values())])
     sounds = {name: encoded(audio) for name, audio in samples.items()}
+    scores_of = cache(partial(signal_scores, None))
     for name, clip in key.clips.items():
-        sounds[name] = encoded(heard(clip_takes[name], clip.phone).cut(0, lengths_s[name]))
+        channels, number = heard_channels(clip_takes[name], clip.phone), 1
+        if len(channels) > 1:  # An eavesdropper would listen to the microphone that hears the target best.
+            number = scores_of(clip_takes[name])[clip.phone].get("target", {}).get("channel", 1)
+        sounds[name] = encoded(channels[number - 1].cut(0, lengths_s[name]))
     return _write(run, key, out, page(key.test, question, key.lists, sounds, voices))
 
 
@@ -108,9 +114,9 @@ def _voice_samples(
     for name, sample_id in ids.items():
         # An utterance without a transcript is never a target.
         spare = (
-            each
-            for each in corpus.speakers[name].utterances
-            if not each.text or sentence_of(each.text) not in in_test
+            utterance
+            for utterance in corpus.speakers[name].utterances
+            if not utterance.text or sentence_of(utterance.text) not in in_test
         )
         if not (utterance := next(spare, None)):
             raise InputError(f"speaker {name} has no sentence left for a voice sample: use fewer --sentences")
@@ -120,7 +126,12 @@ def _voice_samples(
 
 def _speaker_of(take: Take, corpus: Corpus) -> Speaker:
     text = take.tags["target_text"]
-    said = [each for speaker in corpus.speakers.values() for each in speaker.utterances if each.text == text]
+    said = [
+        utterance
+        for speaker in corpus.speakers.values()
+        for utterance in speaker.utterances
+        if utterance.text == text
+    ]
     if not said:
         raise InputError(
             f"nobody in {corpus.label} says the sentence of take {take.number}. "
@@ -128,7 +139,7 @@ def _speaker_of(take: Take, corpus: Corpus) -> Speaker:
         )
     if len(said) > 1:  # In some corpora all speakers read the same sentences.
         target = take.sound("target")
-        said.sort(key=lambda each: cosine_distance(target, each.audio.cut(0, target.duration_s)))
+        said.sort(key=lambda utterance: cosine_distance(target, utterance.audio.cut(0, target.duration_s)))
     return corpus.speakers[said[0].speaker]
 
 

@@ -63,7 +63,7 @@ function crc32(text) {
 function save() {
   const { format, test } = data;
   const { id, answers } = sitting();
-  const values = answers.map((each) => [each.clip, each.transcript, each.rating, each.plays]);
+  const values = answers.map((answer) => [answer.clip, answer.transcript, answer.rating, answer.plays]);
   const checksum = crc32(JSON.stringify([test, state.listener, id, values]));
   const sheet = { format, test, listener: state.listener, sitting: id, answers, checksum };
   const link = document.createElement("a");

@@ -45,7 +45,7 @@ QUESTIONS = {
 
 def page_mb(durations_s: Sequence[float]) -> float:
     """At most this, with sounds of these lengths."""
-    return 0.02 + sum((each + _CODEC_PADDING_S) * BITS_PER_S / 6 + 100 for each in durations_s) / 1e6
+    return 0.02 + sum((seconds + _CODEC_PADDING_S) * BITS_PER_S / 6 + 100 for seconds in durations_s) / 1e6
 
 
 def page(

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from micbench.analysis.intervals import MIN_FOR_INTERVAL, interval_columns
 from micbench.report.plots import heading
@@ -25,6 +26,9 @@ class ListeningReport(Report):
 
     page_name = "listening.html"
 
+    def faults(self) -> dict[str, str]:
+        return {}  # No listener heard an invalid recording. The table's notes name those.
+
     def add_test(self, number: int, key: Key, sheets: Sequence[Sheet]) -> None:
         name = "listening" if number == 1 else f"listening_{number}"
         rows = answer_rows(key, sheets)
@@ -32,11 +36,14 @@ class ListeningReport(Report):
         shown = summary[[*key.factors, "listeners", "sentences", "words"]].copy()
         for figure, (_, _, scale) in FIGURES.items():
             figures = summary[[figure, *interval_columns(figure)]].to_numpy()
-            shown[figure] = [_with_interval(*each, digits=2 if scale == 1 else 0) for each in figures]
+            shown[figure] = [
+                _with_interval(*figure_and_ends, digits=2 if scale == 1 else 0) for figure_and_ends in figures
+            ]
         notes = _notes(key, sheets)
         if self.run.header.origin == "simulated":
             notes.insert(0, "The listeners heard simulated recordings, not those of real phones.")
         title = f"Listening test {number}"
+        self.verdict(_verdict(title, key, summary, len(sheets)))
         self.table(name, summary, title=title, notes=notes, shown=shown.rename(columns=heading))
         columns = ["listener", *key.factors, "reference", "transcript", "words", "hits", "errors", "rating"]
         self.table(
@@ -45,10 +52,21 @@ class ListeningReport(Report):
 
     def terminal(self) -> str:
         tables = (table.terminal() for name, table in self.tables.items() if not name.endswith(_ANSWERS))
-        return "\n\n".join([*tables, f"Report: {self.path}"])
+        return "\n\n".join([self.outcome.terminal(), *tables, f"Report: {self.path}"])
 
     def write(self) -> None:
         self._write_files()  # The cost and the skipped carriers belong to the experiment's own report.
+
+
+def _verdict(title: str, key: Key, summary: pd.DataFrame, listeners: int) -> str:
+    """The conditions in which the fewest and the most words were recovered."""
+    ranked = summary.dropna(subset="recovered_percent").sort_values("recovered_percent")
+    shares = []
+    for _, row in ranked.iloc[[0, -1]].iterrows():
+        condition = ", ".join(f"{name} {row[name]}" for name in key.factors if row[name])
+        shares.append(f"{row.recovered_percent:.0f} % ({condition})")
+    heard_by = "1 listener" if listeners == 1 else f"{listeners} listeners"
+    return f"{title}, with {heard_by}: words recovered were {' to '.join(dict.fromkeys(shares))}"
 
 
 def _with_interval(value: float, low: float, high: float, *, digits: int) -> str:
@@ -71,7 +89,7 @@ def _notes(key: Key, sheets: Sequence[Sheet]) -> list[str]:
     ]:
         notes.append(f"Unfinished, and counted only for the clips answered: {', '.join(unfinished)}.")
     heard = Counter((sheet.listener - 1) % len(key.lists) for sheet in sheets)
-    if behind := [str(each + 1) for each in range(len(key.lists)) if heard[each] < max(heard.values())]:
+    if behind := [str(index + 1) for index in range(len(key.lists)) if heard[index] < max(heard.values())]:
         notes.append(
             "The lists are not balanced, so conditions differ in their sentences. Short of listeners: "
             f"list {', '.join(behind)}. Adding {len(key.lists)} to a listener's number gives the same list."

@@ -121,7 +121,7 @@ def test_answers_add_up_over_several_calls_and_outlive_analyze(run, key, tmp_pat
         ["off", 2, 12, 100, 0, 1, "simulated"],
         ["own", 2, 12, 25, 75, 4, "simulated"],
     ]
-    written = {path: data for path, data in files_of(run.folder).items() if "listening" in path.name}
+    written = {path: data for path, data in files_of(run.folder).items() if path.name.startswith("listening")}
     assert len(written) == 7 and all(b"simulated" in data for data in written.values())
 
     analyze_run(run, Experiment("scene", SimpleNamespace(measure=None)))
@@ -199,7 +199,7 @@ def test_listeners_text_stays_text(run, key, tmp_path):
         typed[2].replace("\r", " "),
     ]
     html = (run.folder / "listening.html").read_text("utf-8")
-    assert "<script" not in html and "&lt;script&gt;" in html
+    assert html.count("<script") == 1 and "&lt;script&gt;" in html
     latex = (run.folder / "tables" / "listening_answers.tex").read_text("utf-8")
     assert r"\textbackslash{}input\{x\} \& 5\% next" in latex
 

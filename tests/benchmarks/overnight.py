@@ -1,4 +1,4 @@
-"""What a long, unattended run depends on: python -m tests.benchmarks.overnight [off|kills|phones|takes]"""
+"""What a long, unattended run depends on: python -m tests.benchmarks.overnight [kills|phones|takes]"""
 
 import random
 import subprocess
@@ -11,8 +11,7 @@ import click
 import numpy as np
 
 from micbench.lab import Probe, Simulator, analyze_run, levels, open_bench, run_experiment
-from tests.benches import MICBENCH, serve
-from tests.rig.safety_checks import ENDINGS, seconds_until_off
+from tests.benches import MICBENCH
 from tests.runner.resume_checks import DEMO, kill_and_resume, result_tables
 from tests.truth import against_truth, assert_rows_right
 
@@ -21,16 +20,6 @@ from tests.truth import against_truth, assert_rows_right
 @click.pass_context
 def main(context):
     context.obj = Path(context.with_resource(tempfile.TemporaryDirectory()))
-
-
-@main.command()
-@click.pass_obj
-def off(folder):
-    """How soon a second client sees the output off, for each way that a run can end."""
-    with serve(folder / "served", "--phones", "1") as bench_file:
-        for index, ending in enumerate(ENDINGS):
-            seconds, status = seconds_until_off(bench_file, folder / f"ending{index}", ending)
-            print(f"{ending:24} off after {seconds * 1e3:3.0f} ms, exit status {status}")
 
 
 @main.command()

@@ -10,8 +10,13 @@ import tomllib
 import numpy as np
 import tomli_w
 
+from micbench.lab import speech
+from micbench.rig.safety.locks import held_locks
+from micbench.signals.audio import write_wav
+from micbench.sim.bench import SimBench
+from micbench.sim.clock import RealClock
 from micbench_instruments import SocketPlayer
-from tests.benches import wait_for
+from tests.benches import phone, wait_for
 from tests.forking import exit_status, forked
 
 LONG_PROBE = '''
@@ -40,6 +45,17 @@ ENDINGS = {
 
 
 @contextlib.contextmanager
+def real_time_bench(folder, keys=None, **options):
+    """Yields the simulator and its bench file. `keys` are added to [generator]."""
+    with SimBench([phone("iPhone SE2")], room="free", clock=RealClock(), **options) as sim:
+        settings = sim.bench_file()
+        settings["generator"] |= keys or {}
+        (folder / "sim.toml").write_text(tomli_w.dumps(settings))
+        yield sim, folder / "sim.toml"
+        wait_for(lambda: not held_locks(), "the watchdog to end")
+
+
+@contextlib.contextmanager
 def watching(bench_file):
     """Yields a function that asks the generator whether its output is on, or listens for a card's carrier."""
     settings = tomllib.loads(bench_file.read_text())
@@ -58,7 +74,6 @@ def watching(bench_file):
         yield is_on
 
 
-@contextlib.contextmanager
 def long_take(bench_file, folder, is_on, **options):
     """A run with no meter, once its output is on. It writes to folder/log, unless given a terminal."""
     folder.mkdir(exist_ok=True)
@@ -67,6 +82,18 @@ def long_take(bench_file, folder, is_on, **options):
     settings = tomllib.loads(bench_file.read_text())
     meterless.write_text(tomli_w.dumps({name: table for name, table in settings.items() if name != "meter"}))
     arguments = ["run", script, "--bench", meterless, "--out", folder / "run"]
+    return _sounding(folder, is_on, arguments, options)
+
+
+def live(bench_file, folder, is_on):
+    """`micbench live`, once its output is on."""
+    write_wav(folder / "me.wav", speech.open_corpus().mixtures(1)[0].target_references[0])
+    options = ["--bench", bench_file, "--reference", "me.wav", "--seconds", 600, "--block", "100ms"]
+    return _sounding(folder, is_on, ["live", *options], {})
+
+
+@contextlib.contextmanager
+def _sounding(folder, is_on, arguments, options):
     with forked(folder / "log", *arguments, **options) as process:
         wait_for(lambda: is_on() or not process.is_alive(), "the output to come on", pause_s=0.02)
         assert process.is_alive(), (folder / "log").read_text()

@@ -15,22 +15,23 @@ import pytest
 import tomli_w
 
 from micbench.errors import HardwareError
-from micbench.lab import Probe, Run, Step, Sweep, open_bench, speech
+from micbench.lab import Probe, Run, Step, Sweep, open_bench
 from micbench.rig.config.bench_reader import parse_bench, read_bench
 from micbench.rig.drivers.hardware import open_output
 from micbench.rig.drivers.parts import OpenParts
 from micbench.rig.safety import guard, watchdog
 from micbench.rig.safety.locks import InstrumentLock, held_locks, lock_folder
+from micbench.rig.safety.output import KEEP_ON_S
 from micbench.runner.benches import Embedded
-from micbench.signals.audio import write_wav
 from micbench.sim.bench import SimBench
-from micbench.sim.clock import RealClock
 from micbench_instruments import InstrumentError
 from tests.benches import command, phone, settings_with, wait_for
 from tests.forking import exit_status, forked
 from tests.rig.safety_checks import (
     ENDINGS,
+    live,
     long_take,
+    real_time_bench,
     seconds_until,
     seconds_until_off,
     watching,
@@ -39,17 +40,6 @@ from tests.rig.safety_checks import (
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
 NOBODY = 65534
 TONE = Step(27_000, 0.5)
-
-
-@contextlib.contextmanager
-def real_time_bench(folder, keys=None, **options):
-    """Yields the simulator and its bench file. `keys` are added to [generator]."""
-    with SimBench([phone("iPhone SE2")], room="free", clock=RealClock(), **options) as sim:
-        settings = sim.bench_file()
-        settings["generator"] |= keys or {}
-        (folder / "sim.toml").write_text(tomli_w.dumps(settings))
-        yield sim, folder / "sim.toml"
-        wait_for(lambda: not held_locks(), "the watchdog to end")
 
 
 @pytest.fixture
@@ -89,29 +79,26 @@ def test_the_output_goes_off_however_a_run_ends(bench, tmp_path, ending):
 
 
 def test_the_watchdogs_limits_add_up_to_under_two_seconds():
-    from micbench.rig.safety.output import KEEP_ON_S
-
     assert KEEP_ON_S + watchdog.PATIENCE_S + 2 * watchdog.POLL_S < 2
 
 
-@pytest.mark.parametrize("mode", ["run", "live"])
-def test_a_suspended_controller_loses_the_output_and_does_not_get_it_back(bench, tmp_path, mode):
+@pytest.mark.parametrize("start", [long_take, live])
+def test_a_suspended_controller_loses_the_output_and_does_not_get_it_back(bench, tmp_path, start):
     _, path, is_on = bench
-    if mode == "live":
-        write_wav(tmp_path / "me.wav", speech.open_corpus().mixtures(1)[0].target_references[0])
-        options = ["--bench", path, "--reference", "me.wav", "--seconds", 600, "--block", "100ms"]
-    with (
-        forked(tmp_path / "log", "live", *options)
-        if mode == "live"
-        else long_take(path, tmp_path, is_on) as run
-    ):
-        wait_for(is_on, "the output to come on", pause_s=0.02)
+    with start(path, tmp_path, is_on) as run:
         os.kill(run.pid, signal.SIGSTOP)
         seconds_until(lambda: not is_on())
         os.kill(run.pid, signal.SIGCONT)
 
         assert stays_off_until_the_end(run, is_on) == 3
     assert "suspended or stuck" in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize("generator", ["siglent", "rigol"])
+def test_the_watchdog_speaks_each_makes_dialect(tmp_path, generator):
+    with real_time_bench(tmp_path, generator=generator) as (sim, path), abandoned(sim, path) as dog:
+        dog.close()
+        assert dog._process.wait(30) == 0 and not sim.generator.output_on
 
 
 @pytest.mark.parametrize("keys", [{"one_connection": True}, {}], ids=["stated", "unstated"])

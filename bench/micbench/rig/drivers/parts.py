@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from micbench.rig.events import announced
 from micbench_instruments import Clock, Operator, Player, RemoteOperator, TerminalOperator, open_player
 from micbench_instruments.base import REAL_CLOCK
 
@@ -32,6 +31,8 @@ class OpenParts(contextlib.ExitStack):
     @cached_property
     def operator(self) -> Operator:
         """Whoever answers prompts."""
+        from micbench.rig.events import announced  # Slow to import, and the watchdog loads this module.
+
         address = self.bench.operator.address
         return self.enter_context(announced(RemoteOperator(address) if address else TerminalOperator()))
 

@@ -6,9 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from micbench.errors import HardwareError, InputError
-from micbench.rig.config.bench_reader import read_bench, read_generator
-from micbench.rig.drivers.settings import GeneratorSettings
-from micbench.rig.safety.guard import held_instruments
 from micbench.rig.safety.locks import InstrumentLock, folder_problem, held_locks
 from micbench.rig.safety.watchdog import POLL_S, WARNING
 
@@ -57,8 +54,16 @@ def switch_off_now(bench_path: Path, *, every_run: bool) -> Outcome:
     requests, held = _Requests(), held_locks()
     if every_run:
         requests.send(held)
-    generator: GeneratorSettings | None = None
-    own_lock, file_problem, link_problem = None, "", ""
+    # These take some tenths of a second to import, and the runs need not wait for that.
+    from micbench.rig.config.bench_reader import read_bench, read_generator
+    from micbench.rig.safety.guard import held_instruments
+
+    generator, own_lock, file_problem, link_problem = None, None, "", ""
+    # The generator's table alone is quicker to read, and survives a mistake elsewhere.
+    with contextlib.suppress(InputError):
+        generator = read_generator(bench_path)
+        own_lock = InstrumentLock.of(generator.lock_name)
+        requests.send([lock for lock in held if lock == own_lock])
     try:
         bench = read_bench(bench_path)
         generator, own_lock = bench.generator, InstrumentLock.of(held_instruments(bench)[0])
@@ -66,9 +71,6 @@ def switch_off_now(bench_path: Path, *, every_run: bool) -> Outcome:
     except InputError as error:
         file_problem = str(error)
         requests.send(held)
-        with contextlib.suppress(InputError):
-            generator = read_generator(bench_path)
-            own_lock = InstrumentLock.of(generator.lock_name)
     if generator and not (generator.allows_one_connection and own_lock in held):
         try:
             generator.switch_off()

@@ -138,6 +138,8 @@ class Output:
             self._is_guarded, self._clock.on_waking = False, None
             if not self._may_be_on:
                 self._watchdog.confirm_off()
+            elif not self._settings.allows_one_connection:
+                self._watchdog.keep_output(0)  # Switching off failed or was interrupted, so it takes over.
 
     @contextlib.contextmanager
     def on(self, planned_s: float) -> Iterator[None]:

@@ -29,7 +29,7 @@ def fail(*_):
 
 def measure(rig):
     signal.signal(signal.SIGUSR1, fail)
-    rig.take(Probe(27_000, 0.5, dwell_s=20), 0.3)
+    rig.take(Probe(27_000, 0.5, dwell_s=20))
 '''
 SOON_S = 12  # Far sooner than that take would end by itself. The benchmark measures the real times.
 # How each ending is brought about, whether the whole process group gets it, and the exit status.
@@ -47,7 +47,7 @@ ENDINGS = {
 @contextlib.contextmanager
 def real_time_bench(folder, keys=None, **options):
     """Yields the simulator and its bench file. `keys` are added to [generator]."""
-    with SimBench([phone("iPhone SE2")], room="free", clock=RealClock(), **options) as sim:
+    with SimBench([phone("iPhone SE2")], room="free", rail="operator", clock=RealClock(), **options) as sim:
         settings = sim.bench_file()
         settings["generator"] |= keys or {}
         (folder / "sim.toml").write_text(tomli_w.dumps(settings))

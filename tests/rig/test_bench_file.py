@@ -118,6 +118,8 @@ def test_a_mistake_is_named_with_its_likely_intent(tmp_path, right, wrong, words
     ("right", "typed", "key", "meant"),
     [
         ('"10k"', '"high-Z"', "amplifier.input_ohm", 1e6),
+        ("[generator]", '[generator]\nkind = "Rigol"', "generator.kind", "rigol"),
+        ("[safety]", '[emitter]\nname = "a\u200db"\n[safety]', "emitter.name", "a\u200db"),
         ('"10k"', '"Hi Z"', "amplifier.input_ohm", 1e6),
         ('"2 Vpp"', '"0.7Vrms"', "generator.max_vpp", pytest.approx(1.98, abs=0.001)),
         (

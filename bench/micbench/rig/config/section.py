@@ -19,7 +19,7 @@ def _beside_bench_file(path: Path, info: ValidationInfo) -> Path:
 
 def _one_line(name: str) -> str:
     name = re.sub("[\xa0\u2007\u2009\u202f\u3000]", " ", name)  # Spaces as web pages and some keyboards give.
-    if not name.isprintable():
+    if not re.sub("[\u200c\u200d]", "", name).isprintable():  # Persian and emoji need these two joiners.
         raise ValueError("a name cannot hold line breaks or other control characters")
     return name
 

@@ -31,7 +31,8 @@ def _entry_points(group: str, _search_path: tuple[str, ...]) -> dict[str, list[E
 def kind_of(family: type[DriverSettings], table: Mapping[str, Any]) -> Any:
     if family is GeneratorSettings and str(table.get("resource")).strip() == SOUND_CARD:
         return SOUND_CARD
-    return table.get("kind", family.default_kind)
+    kind = table.get("kind", family.default_kind)
+    return next((name for name in installed(family) if name.casefold() == str(kind).casefold()), kind)
 
 
 def find_driver(family: type[Settings], kind: object) -> type[Settings]:

@@ -150,6 +150,8 @@ def test_ready_made_plots_keep_the_phones_order_and_their_columns_names(empty_ru
     rows = pd.DataFrame({"phone": list("AAAB"), "angle_deg": [0, 0, 30, 30], "level_db": [1, 3, np.nan, 5]})
     report.polar("polar", rows, value="level_db", by="phone")
     report.heat_map("map", rows, x="angle_deg", y="phone", value="level_db")
+    report.plot("pairs", rows, x="angle_deg", y="angle_deg", by=["phone", "angle_deg"])
+    assert list(report.plots["pairs"].points["phone, angle_deg"]) == ["B, 30", "A, 0", "A, 30"]
     assert report.plots["polar"].points.to_numpy().tolist() == [["B", 30, 5], ["A", 0, 2]]
     assert report.plots["map"].points.level_db.fillna(0).tolist() == [5, 2, 0]
     assert PdfReader(io.BytesIO(report.plots["polar"].pdf)).pages[0].extract_text().split()[-2:] == ["B", "A"]

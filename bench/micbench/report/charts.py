@@ -19,7 +19,8 @@ MOST_TICKS = 9
 
 def medians(rows: pd.DataFrame, keys: Sequence[str], values: Sequence[str]) -> pd.DataFrame:
     """A row for each combination of the keys. Rows with no value count for nothing."""
-    return rows.groupby(list(keys), sort=False)[list(values)].median().reset_index()
+    others = [column for column in dict.fromkeys(values) if column not in keys]
+    return rows.groupby(list(dict.fromkeys(keys)), sort=False)[others].median().reset_index()
 
 
 def line_caption(by: str | None, has_medians: bool, has_intervals: bool = False) -> str:
@@ -75,7 +76,7 @@ def draw_polar(
     low, high = points[value].min(), points[value].max()
     margin = 0.1 * (high - low) or 1
     axes.set_ylim(low - 2 * margin, high + margin)
-    axes.yaxis.get_major_locator().base.set_params(nbins=4)
+    axes.yaxis.get_major_locator().base.set_params(nbins=6)
 
 
 def draw_heat_map(

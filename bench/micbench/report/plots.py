@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator
@@ -28,6 +29,7 @@ WIDTH_IN, HEIGHT_IN = 3.5, 2.5  # The legend adds to the height.
 PNG_DPI = 260
 LINE_LETTERS = 56  # What fits across the plot.
 _NAME_LETTERS = 20
+_MOST_WRAPPED_NAMES = 8
 _LINE_IN = 0.12
 _CHINESE_FONTS = (
     "Noto Sans CJK SC",
@@ -140,14 +142,14 @@ def _make_room_for_names(axes: "Axes") -> None:
 
     figure: Any = axes.figure
     if has_named_ticks(axes.yaxis):
-        lines = sum(label.get_text().count("\n") + 1 for label in _wrap_ticks(axes.yaxis, _NAME_LETTERS))
+        lines = sum(label.get_text().count("\n") + 1 for label in _fit_ticks(axes.yaxis, _NAME_LETTERS))
         figure.set_figheight(max(figure.get_figheight(), 0.7 + lines * _LINE_IN))
     if has_named_ticks(axes.xaxis) and (names := [label.get_text() for label in axes.get_xticklabels()]):
         letters = (LINE_LETTERS - 6) // len(names) - 1
         if all(len(word) <= letters for name in names for word in name.split()):
-            labels, look = _wrap_ticks(axes.xaxis, max(letters, 1)), {"rotation": 0, "ha": "center"}
+            labels, look = _fit_ticks(axes.xaxis, max(letters, 1)), {"rotation": 0, "ha": "center"}
         else:
-            labels = _wrap_ticks(axes.xaxis, _NAME_LETTERS if len(names) <= 8 else LINE_LETTERS)
+            labels = _fit_ticks(axes.xaxis, _NAME_LETTERS)
             look = {"rotation": 90, "ha": "right", "va": "center", "size": min(7, 170 / len(names))}
         for label in labels:
             label.set(rotation_mode="anchor", **look)
@@ -155,10 +157,16 @@ def _make_room_for_names(axes: "Axes") -> None:
         figure.set_figheight(figure.get_figheight() + height_in - _LINE_IN)
 
 
-def _wrap_ticks(axis: "Axis", letters: int) -> list["Text"]:
+def _fit_ticks(axis: "Axis", letters: int) -> list["Text"]:
+    """Wrap the names or, if there are many, cut out their middles. The CSV file has them whole."""
     from matplotlib.ticker import FixedLocator
 
-    names = [textwrap.fill(label.get_text(), letters) for label in axis.get_ticklabels()]
+    names = [label.get_text() for label in axis.get_ticklabels()]
+    if len(names) <= _MOST_WRAPPED_NAMES:
+        names = [textwrap.fill(name, letters) for name in names]
+    else:
+        kept = _NAME_LETTERS * 2 // 3
+        names = [re.sub(rf"^(.{{{kept}}}).{{2,}}(.{{{kept}}})$", r"\1…\2", name) for name in names]
     axis.set_major_locator(FixedLocator(list(axis.get_majorticklocs())))
     return axis.set_ticklabels(names)
 

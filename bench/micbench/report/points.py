@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FixedLocator
 
-Part = tuple[str, Any, dict[str, Any]]  # Its label, its colour and its columns.
+Part = tuple[Any, Any, dict[str, Any]]  # What was drawn, its colour and its columns.
 
 
 def label_of(artist: Any) -> str:
@@ -33,7 +33,11 @@ def drawn_points(figure: Figure) -> pd.DataFrame:
     for axes in figure.axes:
         if axes.get_label() == "<colorbar>":
             continue
-        parts = [*_lines(axes), *_bars(axes), *_collections(axes), *_images(axes)]
+        grouped = {artist: label_of(group) for group in axes.containers for artist in group.get_children()}
+        parts = [
+            (grouped.get(artist) or label_of(artist), colour, columns)
+            for artist, colour, columns in (*_lines(axes), *_bars(axes), *_collections(axes), *_images(axes))
+        ]
         named = {(to_hex(colour), label) for label, colour, _ in parts if label and colour is not None}
         for label, colour, columns in parts:
             if not label and colour is not None:  # A mark belongs to the one series of its colour.
@@ -57,7 +61,7 @@ def _lines(axes: Axes) -> Iterator[Part]:
         elif line.get_transform() == axes.get_xaxis_transform():
             x, y = x[:1], np.array([np.nan])
         mark = f"point {line.get_marker()}" if line.get_linestyle() == "None" else "line"
-        yield label_of(line), line.get_color(), {"mark": mark, "x": x, "y": y}
+        yield line, line.get_color(), {"mark": mark, "x": x, "y": y}
 
 
 def _bars(axes: Axes) -> Iterator[Part]:
@@ -70,13 +74,13 @@ def _bars(axes: Axes) -> Iterator[Part]:
             else:
                 y = patch.get_y() + patch.get_height()
             yield (
-                label_of(group) or label_of(patch),
+                patch,
                 patch.get_facecolor(),
                 {"mark": "bar", "x": [x], "y": [y]},
             )
         else:
             x, y = (patch.get_transform() - axes.transData).transform(patch.get_path().vertices).T
-            yield label_of(patch), patch.get_facecolor(), {"mark": "outline", "x": x, "y": y}
+            yield patch, patch.get_facecolor(), {"mark": "outline", "x": x, "y": y}
 
 
 def _collections(axes: Axes) -> Iterator[Part]:
@@ -103,7 +107,7 @@ def _collections(axes: Axes) -> Iterator[Part]:
             columns = {"mark": "outline", "x": x, "y": y}
         if (values := collection.get_array()) is not None and np.size(values) == len(x):
             columns["value"] = np.ma.filled(np.ravel(values).astype(float), np.nan)
-        yield label_of(collection), colours[0] if len(colours) == 1 else None, columns
+        yield collection, colours[0] if len(colours) == 1 else None, columns
 
 
 def _images(axes: Axes) -> Iterator[Part]:
@@ -117,7 +121,7 @@ def _images(axes: Axes) -> Iterator[Part]:
                 left + column * (right - left) / values.shape[1],
                 first + row * (last - first) / len(values),
             )
-            yield label_of(image), None, {"mark": "cell", "x": x, "y": y, "value": values.ravel()}
+            yield image, None, {"mark": "cell", "x": x, "y": y, "value": values.ravel()}
 
 
 def _tick_names(axis: Axis, places: pd.Series) -> list[str]:
@@ -125,7 +129,7 @@ def _tick_names(axis: Axis, places: pd.Series) -> list[str]:
     ticks = np.asarray(axis.get_majorticklocs()) if has_named_ticks(axis) else np.empty(0)
     if not len(ticks) or not pd.api.types.is_numeric_dtype(places):
         return []
-    names = axis.get_major_formatter().format_ticks(list(ticks))
+    names = list(map(str, axis.get_major_formatter().format_ticks(list(ticks))))
     if pd.to_numeric(pd.Series(names).str.replace("−", "-"), errors="coerce").eq(ticks).all():
         return []
     return ["" if np.isnan(place) else names[abs(ticks - place).argmin()] for place in places]

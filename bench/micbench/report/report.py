@@ -14,7 +14,7 @@ from micbench.report.files import distinct_stems, replace_page, replace_report
 from micbench.report.page import Page
 from micbench.report.plots import Plot, drawing, heading
 from micbench.report.sources import Sources
-from micbench.report.tables import Table, csv_text
+from micbench.report.tables import Table, cell_text, csv_text
 from micbench.report.text import one_line, sentence, without_extra_stop
 from micbench.report.verdict import UNFINISHED, Verdict, default_sentence, status_problems
 from micbench.runs.records import OK, Phone
@@ -165,17 +165,21 @@ class Report:
         *,
         x: str,
         y: str,
-        by: str | None = None,
+        by: str | list[str] | None = None,
         title: str = "",
         log_x: bool = False,
         interval: Sequence[str] = (),
         caption: str = "",
     ) -> None:
-        """The median of `y` at each `x`, with a line for each value of `by`.
+        """The median of `y` at each `x`, with a line for each value of the column or columns `by`.
 
         `interval` names the two columns that hold the ends of each point's error bar.
         """
         rows = self.sources.in_order(rows).dropna(subset=[x, y])
+        if isinstance(by, list):
+            labels = [", ".join(map(cell_text, values)) for values in rows[by].itertuples(index=False)]
+            by = ", ".join(by)
+            rows = rows.assign(**{by: labels})
         points = charts.medians(rows, [by, x] if by else [x], [y, *interval])
         marks = charts.line_caption(by, len(rows) > len(points), bool(interval))
         plot = self._new_plot(name, title, caption or marks, points)
@@ -223,7 +227,7 @@ class Report:
         cells = charts.medians(rows, [by, x, y] if by else [x, y], [value])
         marks = charts.heat_map_caption(value, len(rows) > len(cells))
         limits = cells[value].min(), cells[value].max()
-        for label in cells[by].unique() if by else [None]:
+        for label in cells[by].unique() if by else [None] * (not cells.empty):
             points, own_rows = (frame[frame[by] == label] if by else frame for frame in (cells, rows))
             own_title = f"{title or heading(name)}: {label}" if by else title
             plot = self._new_plot(name, own_title, caption or marks, points)

@@ -124,7 +124,7 @@ def test_answers_add_up_over_several_calls_and_outlive_analyze(run, key, tmp_pat
     written = {path: data for path, data in files_of(run.folder).items() if path.name.startswith("listening")}
     assert len(written) == 7 and all(b"simulated" in data for data in written.values())
 
-    analyze_run(run, Experiment("scene", SimpleNamespace(measure=None)))
+    analyze_run(run, Experiment("scene", SimpleNamespace(measure=lambda rig: None)))
     assert written.items() <= files_of(run.folder).items()
     (run.folder / "tables" / "listening.csv").unlink()
     command("listen", "score", run.folder)

@@ -45,7 +45,7 @@ def measure(
 ) -> None:
     own = speech.open_own_trials(shadow_files)[:mixtures] if shadow_files else []
     if own:
-        talks = [trial.mixture for trial in own]
+        talks = speech.LazyMixtures(own, lambda trial: trial.mixture)
     else:
         max_s = options.LONGEST_S[route] if longest_s is None else longest_s
         talks = speech.open_corpus(corpus).mixtures(mixtures or MIXTURES, rig.seed, max_s=max_s)

@@ -14,6 +14,9 @@ AUDIBLE_TOP_HZ = 20_000
 REFERENCE_HZ = 1000
 MAX_RESPONSE_DB = 60
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
+_DATE = re.compile(r"\d+([-/.])\d+\1\d{2}")
+# A semicolon also separates columns, so within a line it starts a comment only before words.
+_COMMENT = re.compile(r"[*#]|^\s*;|\s;(?=\s*[^\W\d])|; (?=[^\W\d])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +52,16 @@ def read_calibration(path: str | Path) -> Calibration:
 
 
 def parse_calibration(text: str) -> Calibration:
-    """Header lines, then rows of Hz, dB and perhaps phase. Comments start with * or #."""
+    """Header lines, then rows of Hz, dB and perhaps more columns. Comments start with *, # or ;."""
     rows: list[tuple[float, float]] = []
     for number, line in enumerate(text.splitlines(), 1):
         fields = _fields(line)
-        if not fields or not (rows or _NUMBER.fullmatch(fields[0])):
+        if not fields or not (rows or _is_like_a_row(fields)):
             continue
-        if len(fields) not in (2, 3) or not all(map(_NUMBER.fullmatch, fields)):
+        if len(fields) < 2 or not all(map(_NUMBER.fullmatch, fields)):
             raise SettingError(
-                f"line {number}, {line.strip()[:60]!r}, is not a frequency in Hz and a response in dB"
+                f"line {number}, {line.strip()[:60]!r}, is not a frequency in Hz and a response in dB. "
+                "If it is a remark, start it with #"
             )
         frequency_hz, response_db = (float(field.replace(",", ".")) for field in fields[:2])
         if frequency_hz <= (rows[-1][0] if rows else 0):
@@ -72,8 +76,16 @@ def parse_calibration(text: str) -> Calibration:
     return Calibration(frequencies_hz, responses_db, serial[1] if serial else "")
 
 
+def _is_like_a_row(fields: list[str]) -> bool:
+    """A garbled first row, such as "1O.5 -3.2", must not pass for a header and be dropped."""
+    first, *others = fields
+    if _NUMBER.match(first) and not re.search(r"[^\W\d]", first):
+        return not _DATE.match(first)
+    return bool(re.search(r"\d", first) and others and all(map(_NUMBER.fullmatch, others)))
+
+
 def _fields(line: str) -> list[str]:
     """A comma is a decimal mark where something else separates the fields."""
-    row = re.split("[*#]", line)[0].replace('"', "").replace("−", "-").strip().strip(",;")
+    row = _COMMENT.split(line)[0].replace('"', "").replace("−", "-").strip().strip(",;")
     fields = [field.rstrip(",") for field in row.replace(";", " ").split()]
     return list(filter(None, row.split(",") if len(fields) == 1 and "," in row else fields))

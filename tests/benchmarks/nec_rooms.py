@@ -18,7 +18,8 @@ from scipy.signal import fftconvolve
 
 from micbench.analysis.intervals import bootstrap_interval
 from micbench.signals.audio import Audio, read_channels
-from micbench.speech.corpus import RATE_HZ, audio_files, open_corpus
+from micbench.speech.corpus import RATE_HZ, open_corpus
+from micbench.speech.corpus_files import audio_files
 from micbench.speech.nec.selector import Selector
 from micbench.speech.networks import WEIGHTS_DIR
 from micbench.speech.scoring.scores import sdr_db

@@ -95,6 +95,9 @@ def test_a_calibration_is_never_extended_into_ultrasound(hearing):
         ("*1000Hz\t-41.1\n\t\n", "{}\t{}", ""),
         ("# 20 \N{DEGREE SIGN}C\nHz,dB,,\n", '"{}","{}",,', ""),
         ("", "  {};{}  # measured", ""),
+        ("2024-05-01\n; on axis\n", "{}\t{}\n;30000\t9", ""),
+        ("Serial 1234\n", "{} {} ; on axis", ""),
+        ("", "{},{},0,1", ""),
     ],
 )
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("cp1252", "\n")])
@@ -115,6 +118,8 @@ def test_files_are_read_as_shipped(tmp_path, header, row, serial, encoding, newl
         (b"0.02 0\n20 1", "both sides of 1000 Hz"),
         (b"10 0\n500 n/a\n2000 0", "line 2"),
         (b"10 0\n2000", "line 2"),
+        (b"1O.5 -3\n100 0\n2000 0", "line 1"),
+        (b"10.5-3.2\n100 0\n2000 0", "line 1"),
         (b"10 0\n999 0\n1,100 0", "must rise"),
         (b"10 94\n2000 94", "near 0"),
         (bytes(5_000_000), "over 4 MB"),

@@ -30,6 +30,15 @@ name = "Pixel"
 adb = "usb:1234"
 offset_m = "-8mm"
 """
+REW_EXPORT = """* Measurement data measured by REW
+* Start Frequency: 20 Hz, at -12.0 dB
+*
+* Freq(Hz)|SPL(dB)|Phase(degrees)
+20.0|-60|0
+20000|-6.5|3
+27000|0|-9
+35000|-0.7|0
+"""
 CURVE = "frequency_hz,response_db\n20000,-6.5\n27000,0\n35000,-.7\n"
 
 
@@ -217,6 +226,9 @@ def test_any_slip_of_the_keyboard_is_taken_or_explained(scratch, at, deleted, ty
         "Vifa, measured in May\n\n" + CURVE.replace(",", ";").replace(".", ","),
         "frequency_khz;response_db\n# Typed in\n20,0;-6,5\n27,00;0\n35;-0,7\n",
         'Response (dB)\t"Frequency (kHz)"\n-0.7\t35\n−6.5\t20\n0\t27\n',
+        "frequency_khz,response_db\n20 kHz,-6.5 dB\n27000 Hz,0\n35,-0.7\n",
+        "frequency_hz,response_db\n0,-90\n20,-60\n20000,-6.5\n27000,0\n35000,-0.7\n",
+        *(REW_EXPORT.replace("|", mark) for mark in (" ", "\t", ", ", "; ")),
     ],
 )
 def test_an_emitter_curve_as_spreadsheets_save_it(scratch, text):
@@ -234,6 +246,11 @@ def test_an_emitter_curve_as_spreadsheets_save_it(scratch, text):
         (CURVE.replace("27000", "#DIV/0!"), "line 3"),
         (CURVE + "27000,3", "two different levels"),
         (CURVE.replace("27000", "27.000"), "line 3"),
+        (
+            'frequency_hz,response_db,note\n20000,0,\n25000,0,"odd\n30000,0,\n',
+            "line 3: a quote is not closed",
+        ),
+        (CURVE.replace("response_db", "sensitivity_db_spl"), "peaks at 0, outside 30 to 150"),
     ],
 )
 def test_a_doubtful_emitter_curve_is_refused(scratch, text, words):
@@ -242,7 +259,13 @@ def test_a_doubtful_emitter_curve_is_refused(scratch, text, words):
         read_emitter_curve(scratch)
 
 
-@given(st.dictionaries(st.integers(16_000, 90_000), st.floats(-99, 140), min_size=2), st.sampled_from(",;\t"))
+def test_an_unsmoothed_export_is_thinned(scratch):
+    scratch.write_text("* Freq(Hz) SPL(dB)\n" + "".join(f"{hz} {hz / 1000}\n" for hz in range(0, 48_000, 5)))
+    points = dict(read_emitter_curve(scratch).points)
+    assert len(points) < 2000 and points[25_000] == pytest.approx(25)
+
+
+@given(st.dictionaries(st.integers(16_000, 90_000), st.floats(30, 140), min_size=2), st.sampled_from(",;\t"))
 def test_any_emitter_curve_reads_back(scratch, points, delimiter):
     rows = [("frequency_hz", "sensitivity_db_spl"), *points.items()]
     scratch.write_text("\n".join(delimiter.join(map(str, row)) for row in rows))

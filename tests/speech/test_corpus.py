@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import soundfile
@@ -39,6 +41,70 @@ def test_a_list_may_name_recordings_with_their_endings(tmp_path):
         record(tmp_path / "a" / name)
     (tmp_path / "a/A.TRANS.TXT").write_text("one.WAV\tfirst\ntake.2 second\n")
     assert [each.text for each in open_corpus(tmp_path).speakers["a"].utterances] == ["first", "second"]
+
+
+def put(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if text is None:
+            kind = "NIST" if name.endswith(".WAV") else "FLAC"
+            soundfile.write(folder / name, np.linspace(0.1, 0.9, 4000), 16_000, "PCM_16", format=kind)
+        else:
+            (folder / name).write_text(text)
+
+
+LAYOUTS = {
+    "TIMIT": lambda n: {
+        f"TIMIT/TEST/DR{n}/FAK{n}/SX4.WAV": None,
+        f"TIMIT/TEST/DR{n}/FAK{n}/SX4.WAV.wav": None,
+        f"TIMIT/TEST/DR{n}/FAK{n}/SX4.TXT": "0 4000 2 red boats.\n",
+        f"TIMIT/TEST/DR{n}/FAK{n}/SX4.PHN": "0 4000 h#\n",
+    },
+    "VCTK": lambda n: {
+        f"VCTK/wav48_silence_trimmed/p22{n}/p22{n}_001_mic1.flac": None,
+        f"VCTK/wav48_silence_trimmed/p22{n}/p22{n}_001_mic2.flac": None,
+        f"VCTK/txt/p22{n}/p22{n}_001.txt": "2 red boats.\n",
+    },
+    "LibriTTS": lambda n: {
+        f"LibriTTS/dev-clean/{n}/7/{n}_7_000001_000000.wav": None,
+        f"LibriTTS/dev-clean/{n}/7/{n}_7_000001_000000.original.txt": "II red boats.",
+        f"LibriTTS/dev-clean/{n}/7/{n}_7_000001_000000.normalized.txt": "2 red boats.",
+    },
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_corpus_opens_as_distributed_from_any_level(tmp_path, layout):
+    files = LAYOUTS[layout](1) | LAYOUTS[layout](2)
+    put(tmp_path, files)
+    top, part, *_ = next(iter(files)).split("/")
+    for folder in (tmp_path, tmp_path / top, tmp_path / top / part):
+        speakers = open_corpus(folder).speakers.values()
+        assert [[said.text for said in speaker.utterances] for speaker in speakers] == [["2 red boats."]] * 2
+
+
+def test_what_was_found_and_skipped_is_said(tmp_path, caplog):
+    put(tmp_path, {"a/1.qta": None, "a/1.txt": "Hello", "a/2.m4a": "broken", "b/1.amr": None, "b/x.xyz": ""})
+    corpus = open_corpus(tmp_path)
+    assert corpus.summary.startswith("speakers 2, recordings 2, minutes 0.0, texts 1, files skipped 2")
+    assert "2.m4a" in corpus.summary and ".xyz" in corpus.summary and corpus.summary in caplog.text
+
+
+@pytest.mark.parametrize("name", ["north/anna/1.wav", "clips/1.mp3", "train/1.wav"])
+def test_an_unknown_layout_is_refused(tmp_path, name):
+    put(tmp_path, {name: None})
+    with pytest.raises(InputError, match="A corpus is LibriSpeech"):
+        open_corpus(tmp_path)
+
+
+def test_mixtures_hold_no_sound_until_they_are_read():
+    corpus = open_corpus()
+    tracemalloc.start()
+    mixtures = corpus.mixtures(200)
+    held_bytes = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert len(mixtures) == 200 and held_bytes < mixtures[0].target.samples.nbytes * 3
+    assert np.array_equal(mixtures[150:][-1].mixed.samples, mixtures[199].mixed.samples)
 
 
 def test_one_long_recording_is_cut_into_enrolment_and_test(tmp_path):

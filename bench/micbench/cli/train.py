@@ -130,7 +130,7 @@ def _prepare(out: Path) -> None:
 
 def _mixtures(speech: Path, noise: tuple[Path, ...], out: Path) -> tuple["Mixtures", "Mixtures"]:
     """Scenes to train on, and scenes of the speakers set aside."""
-    from micbench.speech.corpus import audio_files
+    from micbench.speech.corpus_files import audio_files
     from micbench.speech.training.mixtures import Mixtures, clip_profiles
     from micbench.speech.training.voices import load_voices, read_tape
 

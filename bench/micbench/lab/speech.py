@@ -1,6 +1,6 @@
 """The speech side of the script API. It is apart from `micbench.lab` so that other scripts start sooner."""
 
-from micbench.speech.corpus import Mixture, open_corpus
+from micbench.speech.corpus import LazyMixtures, Mixture, open_corpus
 from micbench.speech.defences import Defence
 from micbench.speech.masks import fair_gain
 from micbench.speech.nec.timing import stage_times_ms
@@ -34,6 +34,7 @@ __all__ = [
     "Beam",
     "Defence",
     "IdealChannel",
+    "LazyMixtures",
     "Mixture",
     "Scene",
     "babble_noise",

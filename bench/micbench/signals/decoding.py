@@ -88,6 +88,18 @@ def audio_tracks(path: Path) -> list[Track]:
         ]
 
 
+def stated_duration_s(path: Path) -> float:
+    """How long an audio file says that it is. Only its header is read."""
+    import av
+
+    with _opened(path) as container:
+        if not any(
+            stream.codec_context and stream.codec_context.sample_rate for stream in container.streams.audio
+        ):
+            raise InputError(f"{path} holds no audio that can be decoded")
+        return (container.duration or 0) / av.time_base
+
+
 def _frame_format(frame: "av.AudioFrame") -> tuple[str, str, int]:
     return frame.format.name, frame.layout.name, frame.sample_rate
 

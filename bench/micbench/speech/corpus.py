@@ -1,28 +1,32 @@
-"""Speech by speaker: LibriSpeech as distributed, a folder per speaker, or built-in synthetic sentences."""
+"""A corpus of speech: its speakers, their sentences, and mixtures of two talkers."""
 
-import re
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import cached_property
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from micbench.errors import InputError
+from micbench.rig.events import notify
 from micbench.signals.audio import Audio, read_audio
+from micbench.speech.corpus_files import Recording, find_recordings
+from micbench.speech.spectra import RATE_HZ
 
-RATE_HZ = 16_000
 BUILT_IN = Path(__file__).parent / "builtin"
 ENROLMENT_CLIPS, CLIP_S = 3, 3.0
 MIXTURE_RMS = 0.05
 """The target's level in a mixture, which leaves room for the peaks of both talkers."""
 
-_SUFFIXES = {".flac", ".wav", ".opus", ".ogg", ".mp3", ".m4a"}
 _MIN_TEST_S = 1.0
 
 
 @dataclass(frozen=True)
 class Utterance:
+    """One recording of one speaker, from `start_s` on."""
+
     path: Path
     speaker: str
     text: str | None = None
@@ -41,6 +45,8 @@ class Utterance:
 
 @dataclass(frozen=True)
 class Speaker:
+    """One voice. A defence learns it from its first seconds, the enrolment, which are never tested."""
+
     name: str
     utterances: tuple[Utterance, ...]
 
@@ -57,20 +63,25 @@ class Speaker:
             )
         return Audio(np.concatenate(pieces)[:count], RATE_HZ), rest
 
-    @cached_property
+    @property
     def enrolment(self) -> list[Audio]:
         """Three clips of 3 s."""
-        speech, _ = self.split(ENROLMENT_CLIPS * CLIP_S)
-        if speech.duration_s < ENROLMENT_CLIPS * CLIP_S:
-            raise InputError(
-                f"Speaker {self.name} has {speech.duration_s:.1f} s of speech; enrolment takes 9 s"
-            )
-        return [speech.cut(clip * CLIP_S, CLIP_S) for clip in range(ENROLMENT_CLIPS)]
+        return _enrolment(self)
 
     @cached_property
     def tests(self) -> tuple[Utterance, ...]:
         """What the enrolment leaves, which may be nothing."""
         return self.split(ENROLMENT_CLIPS * CLIP_S)[1]
+
+
+@lru_cache(maxsize=16)  # Kept for every speaker, they would fill the memory.
+def _enrolment(speaker: Speaker) -> list[Audio]:
+    speech, _ = speaker.split(ENROLMENT_CLIPS * CLIP_S)
+    if speech.duration_s < ENROLMENT_CLIPS * CLIP_S:
+        raise InputError(
+            f"Speaker {speaker.name} has {speech.duration_s:.1f} s of speech; enrolment takes 9 s"
+        )
+    return [speech.cut(clip * CLIP_S, CLIP_S) for clip in range(ENROLMENT_CLIPS)]
 
 
 @dataclass(frozen=True)
@@ -92,13 +103,33 @@ class Mixture:
 
 
 @dataclass(frozen=True)
+class LazyMixtures(Sequence[Mixture]):
+    """A sequence of mixtures that holds no sound. Reading one calls `make` on its entry in `recipes`."""
+
+    recipes: Sequence[Any]
+    make: Callable[[Any], Mixture]
+
+    def __len__(self) -> int:
+        return len(self.recipes)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return LazyMixtures(self.recipes[index], self.make)
+        return self.make(self.recipes[index])
+
+
+@dataclass(frozen=True)
 class Corpus:
+    """Recorded sentences, by speaker."""
+
     speakers: dict[str, Speaker]
     label: str
     """For tables and reports."""
     synthetic: bool = False
+    summary: str = ""
+    """What was found: speakers, minutes, texts and the files that were skipped."""
 
-    def mixtures(self, count: int, seed: int = 0, *, ratio_db: float = 0, max_s: float = 8) -> list[Mixture]:
+    def mixtures(self, count: int, seed: int = 0, *, ratio_db: float = 0, max_s: float = 8) -> LazyMixtures:
         """Distinct pairs of test utterances, the target `ratio_db` louder. Targets take turns."""
         rng = np.random.default_rng(seed)
         speakers = list(self.speakers.values())
@@ -117,7 +148,7 @@ class Corpus:
                 "Mixtures need two or more speakers, each with speech left after 9 s of enrolment, and "
                 "no two use the same pair of recordings: cut long ones into sentences, or ask for fewer."
             )
-        return [self._mix(target, other, ratio_db, max_s) for target, other in pairs.values()]
+        return LazyMixtures(list(pairs.values()), lambda pair: self._mix(pair[0], pair[1], ratio_db, max_s))
 
     def _mix(self, target: Utterance, other: Utterance, ratio_db: float, max_s: float) -> Mixture:
         seconds = min(max(target.duration_s, other.duration_s), max_s)
@@ -145,7 +176,7 @@ def _draw_pair(
 ) -> tuple[Utterance, Utterance]:
     """Whole utterances where they fit, and of like length, so that the talkers overlap throughout."""
     firsts, seconds = (
-        [each.tests[i] for i in rng.permutation(len(each.tests))[:4]] for each in (target, other)
+        [speaker.tests[at] for at in rng.permutation(len(speaker.tests))[:4]] for speaker in (target, other)
     )
     first = min(firsts, key=lambda one: max(one.duration_s, max_s))
     return first, min(
@@ -153,63 +184,32 @@ def _draw_pair(
     )
 
 
-def open_corpus(folder: Path | None = None) -> Corpus:
-    """Texts come from LibriSpeech's `*.trans.txt` lists, or from a `.txt` file named like the recording."""
+def open_corpus(folder: Path | str | None = None) -> Corpus:
+    """The speech in `folder`, or without one the built-in synthetic sentences.
+
+    It may be LibriSpeech, LibriTTS, TIMIT or VCTK as distributed, or hold a folder for each speaker.
+    """
     if folder is None:
-        return Corpus(open_corpus(BUILT_IN / "talkers").speakers, "built-in synthetic speech", synthetic=True)
+        return replace(open_corpus(BUILT_IN / "talkers"), label="built-in synthetic speech", synthetic=True)
+    folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"The corpus {folder} is not a folder")
-    texts = _read_texts(_visible_files(folder))
+    recordings, skipped = find_recordings(folder)
     by_speaker = defaultdict(list)
-    for path in audio_files(folder):
-        name = _speaker_of(path, folder)
-        by_speaker[name].append(Utterance(path, name, texts.get(path.with_suffix("")) or None))
+    for recording in recordings:
+        by_speaker[recording.speaker].append(Utterance(recording.path, recording.speaker, recording.text))
     speakers = {name: Speaker(name, tuple(utterances)) for name, utterances in sorted(by_speaker.items())}
-    return Corpus(speakers, folder.resolve().name)
+    corpus = Corpus(speakers, folder.resolve().name, summary=_summary(len(speakers), recordings, skipped))
+    if not folder.is_relative_to(BUILT_IN):
+        notify(f"The corpus {corpus.label}: {corpus.summary}")
+    return corpus
 
 
-def audio_files(folder: Path) -> list[Path]:
-    """At any depth, and at least one."""
-    if not (paths := [path for path in _visible_files(folder) if path.suffix.lower() in _SUFFIXES]):
-        raise InputError(f"{folder} holds no audio files ({', '.join(sorted(_SUFFIXES))})")
-    return paths
-
-
-def _visible_files(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for entry in folder.iterdir()
-        for path in (entry, *entry.rglob("*"))
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+def _summary(speakers: int, recordings: list[Recording], skipped: Counter[str]) -> str:
+    minutes = sum(recording.duration_s for recording in recordings) / 60
+    reasons = "; ".join(f"{count} × {reason}" for reason, count in skipped.most_common(5))
+    return (
+        f"speakers {speakers}, recordings {len(recordings)}, minutes {minutes:.1f}, "
+        f"texts {sum(bool(recording.text) for recording in recordings)}, files skipped {skipped.total()}"
+        + (f" ({reasons})." if reasons else ".")
     )
-
-
-def _speaker_of(path: Path, folder: Path) -> str:
-    librispeech = re.fullmatch(r"(\d+)-\d+-\d+", path.stem)
-    if librispeech and librispeech[1] in path.absolute().parts[-3:-1]:
-        return librispeech[1]
-    if path.parent == folder:
-        raise InputError(
-            f"{path} belongs to no speaker: put each speaker's recordings in a folder of their own"
-        )
-    return path.relative_to(folder).parts[0]
-
-
-def _read_texts(files: list[Path]) -> dict[Path, str]:
-    recordings = {path.with_suffix("") for path in files if path.suffix.lower() in _SUFFIXES}
-    texts = {}
-    for path in files:
-        if path.name.lower().endswith(".trans.txt"):
-            for name, *words in filter(None, map(str.split, _read_text(path).splitlines())):
-                stem, _, suffix = name.rpartition(".")
-                texts[path.parent / (stem if f".{suffix}".lower() in _SUFFIXES else name)] = " ".join(words)
-        elif path.suffix.lower() == ".txt" and path.with_suffix("") in recordings:
-            texts[path.with_suffix("")] = " ".join(_read_text(path).split())
-    return texts
-
-
-def _read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} cannot be read as UTF-8 text: {error}") from error

@@ -8,7 +8,7 @@ import numpy as np
 
 from micbench.errors import InputError, MissingExtraError
 from micbench.signals.audio import Audio
-from micbench.speech.corpus import RATE_HZ
+from micbench.speech.spectra import RATE_HZ
 
 NAMES = {"whisper": "openai/whisper-small", "wav2vec2": "facebook/wav2vec2-base-960h"}
 """A weak recogniser flatters a defence, so `whisper` is the largest that keeps up with speech on a laptop."""

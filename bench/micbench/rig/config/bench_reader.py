@@ -19,16 +19,16 @@ from micbench.rig.drivers.settings import DriverSettings, GeneratorSettings
 MAX_TEXT_BYTES = 1_000_000
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_TEXT_BYTES + 1)  # A device or a pipe has no size to ask for.
+            text = file.read(max_bytes + 1)  # A device or a pipe has no size to ask for.
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
-    if len(text) > MAX_TEXT_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_TEXT_BYTES / 1e6:g} MB")
+    if len(text) > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes / 1e6:g} MB")
     return text
 
 

@@ -1,23 +1,28 @@
-"""Compare a transcript with what was said, whatever its case, punctuation and way of writing numbers."""
+"""Compare a transcript with what was said, whatever its case, punctuation, spelling and numerals."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from num2words import num2words
+from whisper_normalizer.english import EnglishSpellingNormalizer
 
 from micbench.errors import InputError
+from micbench.speech.scoring.readings import readings
 
-_SPOKEN = {"mr": "mister", "mrs": "missus", "dr": "doctor", "ok": "okay"}
-_NUMBER = re.compile(r"([$£])?(\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.(\d+)|(st|nd|rd|th)\b)?")
-_NUMBER_AND = re.compile(r"\b(hundred|thousand|million) and\b")
+_A_HUNDRED = re.compile(r"\ba (?=(hundred|thousand|million|billion)\b)")
+_HUNDRED_AND = re.compile(r"\b(hundred|thousand|million|billion) and\b")
+_MAX_PARTS = 4  # Of a word that is written apart, such as "to day" or "u s a".
 
 
 @dataclass(frozen=True)
 class WordCounts:
-    """Counts add up, so `sum(counts, WordCounts())` weighs each sentence by its length."""
+    """The number of `words` that were said, and a transcript's `errors` and `hits` (words that it has right).
+
+    Counts add up, so `sum(counts, WordCounts())` weighs each sentence by its length.
+    """
 
     words: int = 0
     errors: int = 0
@@ -37,8 +42,12 @@ class WordCounts:
 
 
 def count_words(reference: str, transcript: str) -> WordCounts:
-    """Of the alignments with the fewest errors, the one with the most hits."""
-    said, heard = normalise(reference), np.array(normalise(transcript), dtype=str)
+    """How many words of the text `reference` the text `transcript` has right, and how many errors it makes.
+
+    Of the alignments with the fewest errors, the one with the most hits counts.
+    """
+    said = normalise(reference, like=normalise(transcript))
+    heard = np.array(_spaced_like(normalise(transcript, like=said), said), dtype=str)
     if not said:
         raise InputError("The reference text holds no words")
     # A hit costs -1 and an error more than all hits together, so one number ranks both.
@@ -61,24 +70,47 @@ def recovered_interval(sentences: Sequence[WordCounts]) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def normalise(text: str) -> list[str]:
-    """Lower-case English words without accents or apostrophes, with numbers spelled out."""
-    text = unicodedata.normalize("NFKD", text).casefold().replace("%", " percent ").replace("&", " and ")
-    text = re.sub(r"['’\u0300-\u036f]", "", text)
-    text = " ".join(re.findall(r"[^\W_]+", _NUMBER.sub(_spell, text)))
-    return [_SPOKEN.get(word, word) for word in _NUMBER_AND.sub(r"\1", text).split()]
+def normalise(text: str, like: Sequence[str] = ()) -> list[str]:
+    """Lower-case words in American spelling, without accents or apostrophes, and with numbers spelled out.
+
+    What can be read in several ways is read as in the words `like`, if they hold one of those ways.
+    """
+    text = re.sub(r"(?<=\d)(?=[¼-¾])", " ", text)
+    text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold()).replace("’", "'")
+    other, known, chosen = f" {' '.join(like)} ", set(like), [""]
+
+    def likeness(reading: str) -> tuple[bool, int, float]:
+        words = _plain(reading)
+        is_there, follows = (f" {' '.join(before + words)} " in other for before in ([], _plain(chosen[-1])))
+        return follows, len(words) * is_there, sum(word in known for word in words) / max(len(words), 1)
+
+    for ways in readings(text):
+        chosen.append(max(ways, key=likeness) if len(ways) > 1 else ways[0])
+    return _plain(" ".join(chosen))
 
 
-def _spell(match: re.Match[str]) -> str:
-    currency, written, decimals, ordinal = match.groups()
-    digits = written.replace(",", "")
-    if len(digits) > 15 or digits.startswith("0"):
-        words = [num2words(int(digit)) for digit in digits]
-    else:
-        year = len(written) == 4 and 1100 <= int(digits) < 2100 and not (currency or decimals)
-        words = [num2words(int(digits), to="ordinal" if ordinal else "year" if year else "cardinal")]
-    if decimals:
-        words += ["point", *(num2words(int(digit)) for digit in decimals)]
-    if currency:
-        words.append({"$": "dollar", "£": "pound"}[currency] + ("" if words == ["one"] else "s"))
-    return f" {' '.join(words)} "
+@cache
+def _american_spellings() -> dict[str, str]:
+    return EnglishSpellingNormalizer().mapping
+
+
+def _plain(text: str) -> list[str]:
+    text = _HUNDRED_AND.sub(r"\1", _A_HUNDRED.sub("one ", " ".join(re.findall(r"[^\W_]+", text))))
+    return re.findall(r"[^\W_]+", " ".join(_american_spellings().get(word, word) for word in text.split()))
+
+
+def _spaced_like(heard: list[str], said: list[str]) -> list[str]:
+    """Words joined or parted as the reference has them: "today" and "to day" sound the same."""
+    phrases = {
+        "".join(phrase): phrase
+        for count in range(_MAX_PARTS, 0, -1)
+        for phrase in zip(*(said[first:] for first in range(count)), strict=False)
+    }
+    spaced: list[str] = []
+    at, literal = 0, f" {' '.join(said)} "
+    while at < len(heard):
+        counts = (count for count in range(_MAX_PARTS, 0, -1) if "".join(heard[at : at + count]) in phrases)
+        words = heard[at : at + next(counts, 1)]
+        spaced += words if f" {' '.join(words)} " in literal else phrases.get("".join(words), words)
+        at += len(words)
+    return spaced

@@ -1,7 +1,6 @@
 """Where scoring runs: in this process, on all local cores, or on a Dask cluster."""
 
 import contextlib
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import cloudpickle
 
 from micbench.errors import HardwareError, InputError, MissingExtraError
+from micbench.rig.events import notify
 from micbench.runs.take import Take
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _results(work: BatchWork, batches: list[list[Take]], *, use_cores: bool) -> 
     if client := _client.get():
         threads = sum(client.nthreads().values())
         if not threads:
-            print("The cluster has no workers yet; waiting for one.", file=sys.stderr, flush=True)
+            notify("The cluster has no workers yet; waiting for one.")
         pickled = cloudpickle.dumps(work)  # Dask would send a script's function by name alone.
         jobs = ((batch, (_on_copy, pickled, batch, _files(batch))) for batch in batches)
         yield from _unordered(client.get_executor(pure=False), jobs, max(2 * threads, 8))

@@ -6,7 +6,8 @@ from pathlib import Path
 from micbench.errors import InputError
 from micbench.signals.audio import Audio, read_audio
 from micbench.signals.stimuli import MAX_TAKE_S
-from micbench.speech.corpus import _SUFFIXES, MIXTURE_RMS, RATE_HZ, Mixture, _read_text
+from micbench.speech.corpus import MIXTURE_RMS, RATE_HZ, Mixture
+from micbench.speech.corpus_files import AUDIO_SUFFIXES, read_words
 
 LAYOUT = "target.wav, shadow.wav and, unless the target talks alone, other.wav"
 
@@ -42,7 +43,7 @@ class OwnTrial:
 
     def _files(self, stem: str, is_text: bool = False) -> list[Path]:
         named = (path for path in sorted(self.folder.iterdir()) if path.stem.lower() == stem)
-        return [path for path in named if path.suffix.lower() in ((".txt",) if is_text else _SUFFIXES)]
+        return [path for path in named if path.suffix.lower() in ((".txt",) if is_text else AUDIO_SUFFIXES)]
 
     def _sound(self, stem: str, may_be_silent: bool = False) -> Audio:
         paths = self._files(stem)
@@ -56,7 +57,7 @@ class OwnTrial:
         return audio
 
     def _text(self, stem: str) -> str | None:
-        return next((" ".join(_read_text(path).split()) for path in self._files(stem, is_text=True)), None)
+        return next((read_words(path) for path in self._files(stem, is_text=True)), None)
 
 
 def open_own_trials(folder: Path) -> list[OwnTrial]:

@@ -1,17 +1,21 @@
-"""What a long, unattended run depends on: python -m tests.benchmarks.overnight [kills|phones|takes]"""
+"""What a long, unattended run depends on: python -m tests.benchmarks.overnight [TRIAL]..."""
 
 import random
 import subprocess
 import tempfile
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import click
 import numpy as np
 
 from micbench.lab import Probe, Simulator, analyze_run, levels, open_bench, run_experiment
-from tests.benches import MICBENCH
+from micbench.runner.benches import Embedded
+from micbench.sim.bench import SimBench
+from micbench.sim.phones import random_phones
+from tests.benches import MICBENCH, noting_prompts, settings_with
 from tests.runner.resume_checks import DEMO, kill_and_resume, result_tables
 from tests.truth import against_truth, assert_rows_right
 
@@ -56,6 +60,30 @@ def phones(folder):
     print(f"{time.process_time() - began_s:.0f} s of CPU")
 
 
+@main.command()
+@click.option("--room", default="lab")
+@click.pass_obj
+def batches(folder, room):
+    """Table III on twelve phones in three batches, beside one run of all twelve."""
+    models = [
+        replace(model, offset_m=0.01 * (index % 4 - 1.5)) for index, model in enumerate(random_phones(12, 5))
+    ]
+    rows = {}
+    for places in (4, 12):
+        with SimBench(models, room=room, seed=5) as sim:
+            prompts, bench = noting_prompts(sim), Embedded(sim, settings_with(sim, stack={"places": places}))
+            run = run_experiment("table3", bench, folder / str(places), show_progress=False).run
+        rows[places], bench_s = against_truth(run.folder), sum(entry.bench_s for entry in run.entries)
+        swaps = sum(prompt["action"] == "swap_phones" for prompt in prompts)
+        print(
+            f"{places} places: {rows[places].is_right.sum()} rows right, {swaps} swaps, {bench_s:.0f} s of bench time"
+        )
+    edges, whole = ["low_khz", "high_khz"], rows[12]
+    is_inside = rows[4].max_distance_m.between(whole.distance_low_m, whole.distance_high_m)
+    print(f"edges differ by at most {abs(rows[4][edges] - whole[edges]).max(axis=None):.2f} kHz")
+    print(f"{is_inside.sum()} distances lie in the single run's intervals")
+
+
 def resident_mb():
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
 
@@ -82,7 +110,7 @@ def takes(folder):
                 f"{resident_mb():.0f} MB"
             )
     began_s = time.process_time()
-    analyze_run(folder / "takes")
+    analyze_run(folder / "takes", script)
     print(f"report: {time.process_time() - began_s:.1f} s of CPU")
 
 

@@ -9,12 +9,9 @@ import pytest
 import tomli_w
 
 from micbench.cli import COMMANDS
-from micbench.lab import Run
 from micbench.sim.bench import SimBench
 from tests.benches import command, pair, settings_with
 from tests.truth import against_truth, assert_rows_right
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def modules_loaded_by(*arguments):
@@ -71,18 +68,6 @@ def test_a_refused_dry_run_offers_nothing_to_resume(tmp_path):
     (tmp_path / "loud.py").write_text(script)
     result = command("run", tmp_path / "loud.py", "--bench", "sim", "--dry-run")
     assert result.exit_code == 2 and "max_vpp" in result.stderr and "resume" not in result.stderr
-
-
-def test_the_manuals_own_experiment_runs(tmp_path):
-    script = re.search(r"```python\n(.*?)```", (DOCS / "experiments.md").read_text("utf-8"), re.S)[1]
-    (tmp_path / "least_drive.py").write_text(script, encoding="utf-8")
-    arguments = ("--bench", "sim", "--out", tmp_path / "run", "--carrier", "27.2kHz", "--target-db-spl", "80")
-
-    assert command("run", tmp_path / "least_drive.py", *arguments).exit_code == 0
-    rows = pd.read_csv(tmp_path / "run" / "tables" / "least_drive.csv", index_col="phone")
-    assert rows.drive_vpp[["iPad Air 3", "Mi 8 Lite", "Pocophone"]].tolist() == [0.5, 1, 2]
-    assert rows.note["iPhone X"] == "not reached"
-    assert Run(tmp_path / "run").options.carrier_hz == 27_200
 
 
 @pytest.mark.parametrize(

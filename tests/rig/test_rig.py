@@ -8,6 +8,7 @@ import pytest
 
 from micbench.lab import (
     Audio,
+    HardwareError,
     InputError,
     Playback,
     Probe,
@@ -130,14 +131,36 @@ def test_a_new_seating_shuffles_the_phones_that_share_the_beam(tmp_path):
     assert restored["offsets_m"] == {model.name: model.offset_m for model in phones}
 
 
+def turn_down(sim):
+    play = sim.card._on_play
+    sim.card._on_play = lambda samples, *timing: play(samples / 2, *timing)
+
+
+def test_a_talker_whose_level_was_set_before_a_resume_must_be_as_loud(tmp_path):
+    noise = Audio(np.random.default_rng(0).normal(0, 0.03, 4_000).astype(np.float32), 16_000)
+    with pytest.raises(KeyboardInterrupt), bench(tmp_path) as (rig, _, _):
+        rig.read_meter(noise, seconds=0.5)
+        raise KeyboardInterrupt
+
+    with (
+        pytest.raises(HardwareError, match=r"changed by -[56]\.\d dB"),
+        bench(Run(tmp_path)) as (rig, sim, _),
+    ):
+        turn_down(sim)
+        rig.read_meter(noise, seconds=0.5)
+        rig.take(Playback(noise))
+    with bench(Run(tmp_path)) as (rig, _, _):
+        rig.read_meter(noise, seconds=0.5)
+        assert rig.take(Playback(noise)).valid_phones
+
+
 def test_the_pilot_is_read_again_after_a_resume(tmp_path, capsys):
     with pytest.raises(KeyboardInterrupt), bench(tmp_path) as (rig, _, _):
         rig.take(PROBE, 0.3)
         raise KeyboardInterrupt
 
     with bench(Run(tmp_path)) as (rig, sim, _):
-        play = sim.card._on_play
-        sim.card._on_play = lambda samples, *timing: play(samples / 2, *timing)
+        turn_down(sim)
         before, after = levels(rig.take(PROBE, 0.3), rig.take(PROBE, 0.3)).level_db_spl
 
     assert after == pytest.approx(before, abs=0.3)

@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 import tomli_w
 
-from micbench.lab import InputError, Run, resume_run, run_experiment
-from micbench.rig.events import Stored
+from micbench.lab import InputError, Run, events, resume_run, run_experiment
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.sim.phones import built_in_phones
@@ -49,7 +48,7 @@ def swaps(sim):
 
 def test_batches_give_one_right_table_and_a_resume_asks_only_for_its_own(sim, tmp_path):
     def stop_in_the_second_batch(event):
-        if isinstance(event, Stored) and event.entry.placement.batch == 2:
+        if isinstance(event, events.Stored) and event.entry.placement.batch == 2:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -77,7 +76,7 @@ def test_an_option_that_names_a_phone_needs_only_its_batch(sim, script, tmp_path
 
 def test_only_leaves_the_other_phones_alone_and_is_kept_for_a_resume(sim, script, tmp_path):
     def stop(event):
-        if isinstance(event, Stored):
+        if isinstance(event, events.Stored):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -105,5 +104,5 @@ def test_a_dry_run_shows_the_batches_the_prompts_and_the_axes(sim, script, tmp_p
     plan = command("run", script, "--bench", tmp_path / "bench.toml", "--dry-run", *only).stdout
 
     assert f"Batch 1: {NAMES[0]}\n" in plan and f"Batch 2: {NAMES[2]}\n" in plan
-    assert plan.count("Is the door shut?") == plan.count("30") - plan.count("0.30") - plan.count("30 s") == 2
+    assert plan.count("Is the door shut?") == plan.count("angle_deg 30") == 2
     assert not sim.prompts

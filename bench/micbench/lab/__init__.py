@@ -15,11 +15,13 @@ from micbench.regression.comparing import compare_runs
 from micbench.regression.standing import with_standing_emitter
 from micbench.regression.suite_report import report_regression
 from micbench.report.report import Report
+from micbench.rig import events
 from micbench.rig.rig import Rig
 from micbench.runner.analysing import analyze_run
 from micbench.runner.benches import Simulator, open_bench
 from micbench.runner.options import ANALYSIS_ONLY
 from micbench.runner.running import resume_run, run_experiment
+from micbench.runs.records import Reading
 from micbench.runs.run import Run
 from micbench.runs.status import Status
 from micbench.runs.take import Take
@@ -54,6 +56,7 @@ __all__ = [
     "Probe",
     "Problem",
     "Reach",
+    "Reading",
     "Report",
     "Response",
     "Rig",
@@ -73,6 +76,7 @@ __all__ = [
     "carriers_between",
     "compare_runs",
     "distortion_problem",
+    "events",
     "heard",
     "import_recordings",
     "levels",

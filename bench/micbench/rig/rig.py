@@ -12,20 +12,21 @@ from micbench.rig.config.bench_file import Bench
 from micbench.rig.drivers.hardware import Hardware
 from micbench.rig.events import Events, Expected
 from micbench.rig.journal import Journal, Request
+from micbench.rig.loudspeaker import Loudspeaker
 from micbench.rig.metering import Metering
-from micbench.rig.pilots import Pilots
 from micbench.rig.positions import Positioner
 from micbench.rig.replay import Replay
 from micbench.rig.safety.exposure import Exposure
 from micbench.rig.stack import MAX_OFF_AXIS_LOSS_DB, USUAL_DISTANCE_M, Beam, Stack, Turn
 from micbench.rig.taking import TAKE_ATTEMPTS, Taker
 from micbench.rig.transmitter import Sound, Transmitter, ultrasound_of
-from micbench.runs.records import Answer, AxisValue, Clip, Entry, Placement, Reading, TakeEntry
+from micbench.runs.records import Answer, AxisValue, Clip, Placement, Reading, TakeEntry
 from micbench.runs.requests import plain_tags
 from micbench.runs.run import Run
 from micbench.runs.status import Status
 from micbench.runs.take import Take
-from micbench.signals.stimuli import Step, Steps, Stimulus, Ultrasound
+from micbench.signals.audio import Audio
+from micbench.signals.stimuli import Playback, Step, Steps, Stimulus, Ultrasound
 
 USUAL_BAND_HZ = (20_000.0, 35_000.0)
 ASK_ATTEMPTS = 5
@@ -85,7 +86,7 @@ class Rig:
         self._stack = Stack(run.phones, usual_beam, self.seed, earlier)
         self._positioner = Positioner(hardware, run.phones, earlier)
         self._journal = Journal(run, replay, self._positioner, hardware, events, opened_s)
-        self._pilots = Pilots(self._journal, self._metering)
+        self._loudspeaker = Loudspeaker(self._journal, self._metering)
         self._takes_per_batch = 0
         self._use_batch(run.phones[0].batch)
 
@@ -124,12 +125,14 @@ class Rig:
         request = Request([stimulus, phones], label, place, plain_tags(tags))
         needs_pilot = isinstance(stimulus, Steps) and self.has_meter
         if needs_pilot:
-            self._pilots.read_once(place)
+            self._loudspeaker.read_pilot_once(place)
 
         take = cast(TakeEntry | None, self._journal.stored(request))
         if take is None:
+            if isinstance(stimulus, Playback) and stimulus.loudspeaker:
+                self._loudspeaker.check_unchanged()
             entry = self._journal.arrange(request)
-            pilot = self._pilots.level_now(place) if needs_pilot else None
+            pilot = self._loudspeaker.pilot_now(place) if needs_pilot else None
             self._journal.start_timing()
             take = self._taker.take(entry, stimulus, self._in_beam(phones, stimulus, place))
             clips = {phone: take.clips.get(phone, OFF_AXIS) for phone in phones}
@@ -300,9 +303,12 @@ class Rig:
         ultrasound = sound if isinstance(sound, Step | Ultrasound) else None
         if ultrasound:
             self._output.check(ultrasound)
-        if stored := self._journal.stored(request):
-            return cast(Reading, stored)
-        entry: Entry = self._journal.arrange(request)
+        stored = cast(Reading | None, self._journal.stored(request))
+        if isinstance(sound, Audio):
+            self._loudspeaker.note_reading(request, stored)
+        if stored:
+            return stored
+        entry = self._journal.arrange(request)
         if ultrasound and not self._exposure.allows(ultrasound):
             entry = replace(entry, skipped_hz=(ultrasound.carrier_hz,))
             return self._journal.store(Reading(**vars(entry), level_db_spl=None))

@@ -10,11 +10,11 @@ from typing import Any
 from micbench.analysis.levels import levels
 from micbench.errors import DamagedFileError, InputError
 from micbench.report.report import Report
+from micbench.runner.benches import BY_HAND
 from micbench.runner.experiments import Experiment, experiment_names, find_experiment
 from micbench.runner.scripts import SCRIPT_COPY, remember, stored_script
 from micbench.runs.run import JOURNAL, Run
 
-BY_HAND = "script"  # The experiment of a run that `open_bench` made.
 # What an analysis raises when it counts on takes that an interrupted run never made.
 _MISSING_DATA_ERRORS = (LookupError, ValueError, StopIteration, ArithmeticError, AttributeError, TypeError)
 
@@ -33,8 +33,11 @@ def open_run(run: Run | Path | str, script: ExperimentSource | None = None) -> t
         experiment = find_experiment(name)
     elif name.endswith((".py", ".pyw")) or (run.folder / SCRIPT_COPY).exists():
         experiment = stored_script(run)
+    elif name == BY_HAND:
+        experiment = Experiment(name, ModuleType(name, "Takes made by hand, with open_bench."))
+        vars(experiment.module).update(measure=lambda rig: None, analyze=_analyze_by_hand)
     else:
-        experiment = _by_hand(name)
+        raise InputError(f"the run's experiment, {name}, is not installed. Install it, or give --script FILE")
     run.header = replace(run.header, options=experiment.with_defaults(run.header.options))
     return run, experiment
 
@@ -114,23 +117,10 @@ def _where(error: Exception, experiment: Experiment) -> str:
     return f" at line {lines[-1]} of {Path(experiment.name).name}" if lines else ""
 
 
-def _by_hand(name: str) -> Experiment:
-    """For a run with no script to ask: one made in a notebook, or by a package that is not installed."""
-
-    def measure(rig: object) -> None:
-        raise InputError(
-            f"the run's experiment, {name}, is not here to go on with. Name it with --script FILE"
-        )
-
-    def analyze(run: Run, report: Report) -> None:
-        if name != BY_HAND:
-            raise InputError(f"the run's experiment, {name}, is not installed. Name it with --script FILE")
-        rows = levels(*run.takes)
-        report.data("levels", rows)
-        if rows.level_db.notna().any():
-            report.per_phone("highest_level", rows.groupby("phone").level_db.max())
-            report.plot("level", rows, x="carrier_hz", y="level_db", by="phone")
-
-    module = ModuleType(name, "Takes made by hand, with open_bench.")
-    vars(module).update(measure=measure, analyze=analyze)
-    return Experiment(name, module)
+def _analyze_by_hand(run: Run, report: Report) -> None:
+    """A run from a notebook has no script to ask, so it gets its levels."""
+    rows = levels(*run.takes)
+    report.data("levels", rows)
+    if rows.level_db.notna().any():
+        report.per_phone("highest_level", rows.groupby("phone").level_db.max())
+        report.plot("level", rows, x="carrier_hz", y="level_db", by="phone")

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from micbench.sim.clock import RealClock
 
 MAX_SEED = 2**32 - 1
+BY_HAND = "script"  # What a run that was made in a notebook records as its experiment.
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def open_bench(
     source: BenchSource,
     out: Path | str | Run | None = None,
     *,
-    experiment: str = "script",
+    experiment: str = BY_HAND,
     options: dict[str, Any] | None = None,
     seed: int | None = None,
     only: Iterable[str] = (),

@@ -3,8 +3,9 @@
 import contextlib
 import math
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,9 +13,10 @@ from micbench.rig.progress import describe_time
 from micbench.runner.benches import BenchSource, Embedded, open_bench, set_up
 from micbench.runner.experiments import Experiment, find_experiment
 from micbench.runs.describing import describe_entry
-from micbench.runs.records import TakeEntry
+from micbench.runs.records import Entry, Phone
 
 OPERATOR_MOVE_S = 30
+SLOWER_GENERATORS = ("siglent", "rigol")  # The simulator has these too, so their time is in the plan.
 
 
 def _stand_in(path: Path) -> Embedded:
@@ -37,7 +39,8 @@ def _stand_in(path: Path) -> Embedded:
     meter: Literal["dt8852", "operator", "microphone"] = "operator"
     if bench.meter and not bench.meter.needs_operator:
         meter = "microphone" if bench.meter.measures_carrier else "dt8852"
-    sim = SimBench(phones, rail="operator", wiring=wiring, meter=meter)
+    generator = bench.generator.kind if bench.generator.kind in SLOWER_GENERATORS else "keysight"
+    sim = SimBench(phones, rail="operator", wiring=wiring, meter=meter, generator=generator)
     settings, own = sim.bench_file(), bench.model_dump(mode="json", exclude_none=True)
     # Whatever the lab's usual drive, the stand-ins get the level that suits them.
     sim.room.amplifier_gain_error_db = 20 * math.log10(settings["generator"]["drive_vpp"] / bench.drive_vpp)
@@ -77,24 +80,29 @@ def dry_run(
         ) as rig:
             experiment.measure_batches(rig, values)
             entries = rig.run.entries
-    lines = ["Dry run, rehearsed on simulated phones. Yours may need other positions, or lower drives."]
-    batch = 0
-    for entry in entries:
-        if entry.placement.batch != batch:
-            batch = entry.placement.batch
-            lines.append(
-                f"Batch {batch}: {', '.join(phone.name for phone in rig.run.phones if phone.batch == batch)}"
-            )
-        shown = replace(entry, clips={}) if isinstance(entry, TakeEntry) else entry
-        lines.append(f"{entry.number:4}  {describe_entry(shown)}, {entry.bench_s:.1f} s")
-    moves = sum(entry.moved for entry in entries)
-    bench_s = sum(entry.bench_s for entry in entries)
     return "\n".join(
         [
-            *lines,
-            f"Time: {describe_time(bench_s)} on the bench and {moves} positions; "
-            f"about {describe_time(bench_s + OPERATOR_MOVE_S * moves)} if each takes "
-            f"{OPERATOR_MOVE_S} s to reach.",
-            f"Highest drive: {max((entry.peak_drive_vpp for entry in entries), default=0):g} Vpp.",
+            "Dry run, rehearsed on simulated phones. Yours may need other positions, or lower drives.",
+            *_plan(entries, rig.run.phones),
+            *_totals(entries),
         ]
     )
+
+
+def _plan(entries: Sequence[Entry], phones: Sequence[Phone]) -> Iterator[str]:
+    for batch, own_entries in groupby(entries, key=lambda entry: entry.placement.batch):
+        if batch:
+            yield f"Batch {batch}: {', '.join(phone.name for phone in phones if phone.batch == batch)}"
+        yield from (
+            f"{entry.number:4}  {describe_entry(entry)}, {entry.bench_s:.1f} s" for entry in own_entries
+        )
+
+
+def _totals(entries: Sequence[Entry]) -> Iterator[str]:
+    moves, bench_s = sum(entry.moved for entry in entries), sum(entry.bench_s for entry in entries)
+    yield (
+        f"Time: {describe_time(bench_s)} on the bench and {moves} positions; "
+        f"about {describe_time(bench_s + OPERATOR_MOVE_S * moves)} "
+        f"if each takes {OPERATOR_MOVE_S} s to reach."
+    )
+    yield f"Highest drive: {max((entry.peak_drive_vpp for entry in entries), default=0):g} Vpp."

@@ -10,12 +10,12 @@ from micbench.errors import InputError, quoted
 from micbench.report.report import Report
 from micbench.rig.events import Subscriber, notify
 from micbench.runner.analysing import ExperimentSource, analyze_run, open_run
-from micbench.runner.benches import BenchSource, Simulator, new_run_folder, open_bench
+from micbench.runner.benches import BY_HAND, BenchSource, Simulator, new_run_folder, open_bench
 from micbench.runner.experiments import Experiment, find_experiment
 from micbench.runner.live_report import LiveReport
 from micbench.runner.scripts import SCRIPT_COPY, keep_script, original_script
 from micbench.runs.records import Conditions, Header
-from micbench.runs.run import SCORES, Run, now
+from micbench.runs.run import JOURNAL, SCORES, Run, now
 
 
 def run_experiment(
@@ -71,6 +71,10 @@ def resume_run(
         return analyze_run(run, script)
     # The script may have been mended since it stopped the run. It must still ask for the stored takes.
     run, experiment = open_run(run, script or original_script(run))
+    if experiment.name == BY_HAND:
+        raise InputError(
+            f"{folder} was made by hand, with no script to run again. `micbench analyze` opens it"
+        )
     header = run.header
     bench = bench or (Simulator(**header.simulator) if header.simulator else header.bench_path)
     if not bench:
@@ -111,7 +115,7 @@ def measure(
     except BaseException as error:
         if run and run is not out and isinstance(error, InputError):
             _discard_if_empty(run)
-        if run and run.folder.exists():
+        if run and (run.folder / JOURNAL).exists():
             _report_partial(run, experiment)
         raise
     return run

@@ -76,7 +76,8 @@ def batches(folder, room):
         rows[places], bench_s = against_truth(run.folder), sum(entry.bench_s for entry in run.entries)
         swaps = sum(prompt["action"] == "swap_phones" for prompt in prompts)
         print(
-            f"{places} places: {rows[places].is_right.sum()} rows right, {swaps} swaps, {bench_s:.0f} s of bench time"
+            f"{places} places: {rows[places].is_right.sum()} rows right, "
+            f"{swaps} swaps, {bench_s:.0f} s of bench time"
         )
     edges, whole = ["low_khz", "high_khz"], rows[12]
     is_inside = rows[4].max_distance_m.between(whole.distance_low_m, whole.distance_high_m)

@@ -97,7 +97,7 @@ def test_a_mended_script_finishes_its_run_and_becomes_the_copy(partial, script):
 def test_other_options_go_to_another_folder(whole, tmp_path):
     before = {path: path.read_bytes() for path in whole.rglob("*") if path.is_file()}
 
-    assert command("analyze", "--offset", "-6 dB", whole, "--out", tmp_path / "less").exit_code == 0
+    assert command("analyze", "--offset", "-6", "dB", whole, "--out", tmp_path / "less").exit_code == 0
     assert (top(whole).level_db_spl - top(tmp_path / "less").level_db_spl).tolist() == pytest.approx([6, 6])
     assert {path: path.read_bytes() for path in whole.rglob("*") if path.is_file()} == before
     helped = command("analyze", whole, "--help").stdout
@@ -158,10 +158,10 @@ def test_a_scripts_error_is_not_put_down_to_missing_takes(partial, script):
     assert "NameError" in (page := (partial / "report.html").read_text("utf-8")) and "lacks" not in page
 
 
-def test_the_hint_to_resume_can_be_pasted(partial, script, caplog):
+def test_the_hint_to_resume_can_be_pasted(partial, script):
     script.write_text(SCRIPT.replace('Path(__file__).with_name("stop").exists()', "True"))
-    assert command("resume", partial).exit_code == 130
-    assert f"micbench resume '{partial}'" in caplog.text
+    result = command("resume", partial)
+    assert result.exit_code == 130 and f"micbench resume '{partial}'" in result.stderr
 
 
 def test_a_run_that_cannot_be_written_is_refused(partial, monkeypatch):

@@ -69,6 +69,14 @@ def test_each_batch_starts_with_the_axes_at_rest(sim, script, tmp_path):
     assert [prompt["value"] for prompt in sim.prompts if prompt["action"] == "set_axis"] == [30, 0, 30, 0]
 
 
+def test_a_batch_that_never_answers_costs_only_its_own_phones(sim, script, tmp_path):
+    sim.phones[NAMES[2]].faults.inject("offline")
+    report = run_experiment(script, in_twos(sim), tmp_path / "run")
+
+    assert report.faults() == {NAMES[2]: "offline"} and not report.run.is_partial
+    assert sum("In batch 2, no phone can record" in prompt["prompt"] for prompt in sim.prompts) == 1
+
+
 def test_an_option_that_names_a_phone_needs_only_its_batch(sim, script, tmp_path):
     run_experiment(script, in_twos(sim), tmp_path / "run", {"phone": NAMES[2]})
     assert swaps(sim) == [NAMES[2:]]

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -197,11 +198,7 @@ def analyze(ctx: click.Context, arguments: tuple[str, ...], script: Path | None)
     """
     from micbench.runner.analysing import analyze_run, open_run
 
-    # Which options there are depends on the run, so it is picked out first: the word that follows no option.
-    words = [
-        word for before, word in zip(("", *arguments), arguments, strict=False) if not _wants_value(before)
-    ]
-    folder = next((word for word in words if not word.startswith("-")), None)
+    folder = _run_among(arguments)  # Which options there are depends on the run.
     stored, experiment = open_run(folder, script) if folder else (None, None)
 
     @click.command(cls=ExperimentCommand, help=analyze.help)
@@ -226,5 +223,7 @@ def analyze(ctx: click.Context, arguments: tuple[str, ...], script: Path | None)
         command.invoke(own_context)
 
 
-def _wants_value(word: str) -> bool:
-    return word.startswith("--") and "=" not in word and word != "--help"
+def _run_among(arguments: tuple[str, ...]) -> str | None:
+    """A folder that is not that of --out, or else the first word, so that the error can name it."""
+    words = [word for before, word in pairwise(("", *arguments)) if before != "--out" and word[:1] != "-"]
+    return next((word for word in words if Path(word).is_dir()), words[0] if words else None)

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -100,11 +101,12 @@ def event_stream() -> Iterator[Events]:
 
 
 def notify(text: str) -> None:
-    """Publish a notice. With no bench open it is logged as a warning, which Python shows on stderr."""
+    """Publish a notice. With no bench open there is no stream, so it goes straight to stderr."""
     if events := _open_stream.get():
         events.publish(Notice(text))
     else:
-        _log.warning(text)
+        with contextlib.suppress(OSError):  # The terminal may be gone.
+            print(text, file=sys.stderr, flush=True)
 
 
 class _AnnouncedOperator(Operator):

@@ -1,9 +1,11 @@
 """What every take, reading and answer goes through: look it up, or else arrange, time and store it."""
 
+import contextlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from micbench.errors import HardwareError
 from micbench.rig.drivers.hardware import Hardware
 from micbench.rig.events import Events, Stored
 from micbench.rig.identity import identify_batch
@@ -42,7 +44,7 @@ class Journal:
         opened_s: float,
     ) -> None:
         self._run, self._replay, self._positioner, self._events = run, replay, positioner, events
-        self._clock, self._recorders = hardware.clock, hardware.recorders
+        self._clock, self._recorders, self._operator = hardware.clock, hardware.recorders, hardware.operator
         self._began_s = self._accounted_until_s = opened_s
         self._batch = 0
 
@@ -59,8 +61,7 @@ class Journal:
             self._positioner.arrange(request.placement) if moves else (request.placement, False)
         )
         if moves and placement.batch != self._batch:
-            self._run.amend(identify_batch(self._run.header, self._recorders, placement.batch))
-            self._batch = placement.batch
+            self._meet_batch(placement.batch)
         self.start_timing()
         self._accounted_until_s += self._began_s - move_began_s
         return Entry(
@@ -92,3 +93,18 @@ class Journal:
                 under_range=bool(level.under_range),
             )
         )
+
+    def _meet_batch(self, batch: int) -> None:
+        """Record who the batch's phones are. Phones that stay silent cost only their own results."""
+        header = self._run.header
+        try:
+            header = identify_batch(header, self._recorders, batch)
+        except HardwareError as error:
+            prompt = (
+                "Connect them, then press Enter. If they still do not answer, the run goes on without them."
+            )
+            self._operator.ask(f"In batch {batch}, {error}\n{prompt}", "confirm")
+            with contextlib.suppress(HardwareError):
+                header = identify_batch(header, self._recorders, batch)
+        self._run.amend(header)
+        self._batch = batch

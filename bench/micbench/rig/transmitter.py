@@ -69,8 +69,8 @@ class Transmitter:
         if isinstance(stimulus, Playback):
             timeline, ultrasound = Timeline(number, stimulus.duration_s), stimulus.ultrasound
             signal = self._output.prepare_signal(ultrasound) if ultrasound else None
-            right = body_track(timeline, signal, self._rate_hz)
-            return Cue(timeline, self._stereo(timeline, stimulus.loudspeaker, right), ultrasound)
+            stereo = self._stereo(timeline, stimulus.loudspeaker, body_track(timeline, signal, self._rate_hz))
+            return Cue(timeline, stereo, ultrasound)
         extra_s = self._extra_step_s(stimulus.steps)
         slack_s = 0.0 if self._output.steps_are_in_track else 0.01 + extra_s
         timeline = schedule(number, stimulus.steps, extra_s, slack_s)

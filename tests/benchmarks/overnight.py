@@ -1,7 +1,6 @@
 """What a long, unattended run depends on: python -m tests.benchmarks.overnight [TRIAL]..."""
 
 import random
-import subprocess
 import tempfile
 import time
 from collections import Counter
@@ -15,7 +14,8 @@ from micbench.lab import Probe, Simulator, analyze_run, levels, open_bench, run_
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.sim.phones import random_phones
-from tests.benches import MICBENCH, noting_prompts, settings_with
+from tests.benches import noting_prompts, settings_with
+from tests.forking import exit_status, forked
 from tests.runner.resume_checks import DEMO, kill_and_resume, result_tables
 from tests.truth import against_truth, assert_rows_right
 
@@ -31,8 +31,10 @@ def main(context):
 @click.pass_obj
 def kills(folder, count):
     """Kill the demo at random moments from its start-up to early in its report, and resume it."""
-    began_s = time.time()
-    subprocess.run([*MICBENCH, *DEMO, "--out", folder / "whole"], check=True, capture_output=True)
+    for name in ("warm", "whole"):  # The first start also pays for the imports.
+        began_s = time.time()
+        with forked(folder / f"{name}.log", *DEMO, "--out", folder / name) as process:
+            assert exit_status(process) == 0
     first_s, last_s = (
         (folder / "whole" / name).stat().st_mtime - began_s for name in ("truth.csv", "journal.sqlite")
     )

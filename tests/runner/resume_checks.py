@@ -1,9 +1,8 @@
 """Killing a run outright, and checking what resuming makes of it."""
 
-import subprocess
-
 from micbench.lab import Run
-from tests.benches import command, started
+from tests.benches import command
+from tests.forking import forked
 
 DEMO = ("demo", "--phones", "3", "--seed", "7")
 
@@ -14,7 +13,7 @@ def result_tables(folder):
 
 def kill_and_resume(folder, wait, expected_tables):
     """`wait` returns when it is time to kill. Returns how many entries were finished by then."""
-    with started(*DEMO, "--out", folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+    with forked(folder.with_suffix(".log"), *DEMO, "--out", folder):
         wait()
     if not (folder / "journal.sqlite").exists():
         assert command(*DEMO, "--out", folder).exit_code == 0

@@ -21,7 +21,9 @@ def test_a_stored_sweep_gives_the_true_row_again(stored):
     shutil.rmtree(stored / "table3" / "tables")
     analyze_run(stored / "table3")
 
-    assert_rows_right(against_truth(stored / "table3"))
+    truth = pd.read_csv(stored / "table3" / "truth.csv")  # It has only the narrower range of best carriers.
+    truth = truth.assign(good_low_khz=truth.best_low_khz, good_high_khz=truth.best_high_khz)
+    assert_rows_right(against_truth(stored / "table3", truth))
     run = Run(stored / "table3")
     assert (len(run.takes), len(run.readings), run.is_partial) == (4, 3, False)
     assert (run.header.origin, run.options.step_hz) == ("simulated", 400)

@@ -46,10 +46,11 @@ def test_the_verdict_comes_first_and_cannot_hide_a_failure(empty_run):
     assert html.index("A is best.") < html.index("Clipped: B, C.") < html.index("<table")
 
 
-def test_a_phone_with_no_value_is_not_said_to_have_a_result(empty_run):
+def test_a_phone_with_no_value_is_named_with_the_scripts_reason(empty_run):
     report = Report(empty_run())
     report.per_phone("least_drive", pd.Series({"B": 0.5}), missing="not reached")
-    assert report.outcome.sentence == "Results are missing for 1 of 2 phones." and not report.failed
+    assert report.outcome.sentence == "There is a value for 1 of 2 phones. For A: not reached."
+    assert not report.failed
 
 
 def test_the_page_gives_the_runs_conditions_and_every_phone(empty_run):

@@ -49,7 +49,7 @@ def draw_lines(
         if not pd.api.types.is_string_dtype(group[x]):
             group = group.sort_values(x)
         look: dict[str, Any] = {"marker": "o"}
-        if style := styles.get(label):
+        if style := styles.get(str(label)):
             look = {"color": style.colour, "marker": style.marker, "linestyle": style.dash}
         size = 3 if len(group) < MOST_MARKERS else 0
         name = f"{label:g}" if isinstance(label, float) else label

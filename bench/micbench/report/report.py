@@ -45,7 +45,7 @@ class Report:
         self._data: dict[str, pd.DataFrame] = {}
         self._judged: dict[str, pd.DataFrame] = {}
         self._failures: list[str] = []
-        self._without_value: set[str] = set()
+        self._without_value: dict[str, str] = {}  # Phones, with the reason.
         self._sentence = ""
         self.is_of_one_run = True
 
@@ -58,6 +58,7 @@ class Report:
 
     @property
     def path(self) -> Path:
+        """The page's file."""
         return self.folder / self.page_name
 
     @property
@@ -77,8 +78,8 @@ class Report:
         problems = (*status_problems(self._judged, faults), *self._failures)
         if self.is_of_one_run and self.run.is_partial:
             return Verdict(UNFINISHED, problems)
-        missing = {*faults, *self._without_value}
-        return Verdict(self._sentence or default_sentence(self._judged, missing, bool(problems)), problems)
+        default = default_sentence(self._judged, set(faults), self._without_value, bool(problems))
+        return Verdict(self._sentence or default, problems)
 
     def verdict(self, text: str) -> None:
         """The sentence that opens the report. Whatever failed is still listed under it."""
@@ -156,7 +157,7 @@ class Report:
         rows.insert(0, "status", [faults.get(phone, OK) for phone in rows.index])
         rows["note"] = [missing if is_empty[phone] and phone not in faults else "" for phone in rows.index]
         self.table(name, rows.reset_index(), title=title)
-        self._without_value.update(rows.index[is_empty])
+        self._without_value |= dict.fromkeys(rows.index[is_empty], missing or "no value")
 
     def plot(
         self,
@@ -247,6 +248,7 @@ class Report:
         self.plots[name] = plot
 
     def terminal(self) -> str:
+        """The verdict, tables and notes as plain text."""
         verdict = self.outcome
         tables = (table.terminal() for table in self.tables.values() if table is not self.cost)
         notes = (one_line(note) for note in self.notes if note not in verdict.problems)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from micbench.report.text import one_line
+from micbench.report.text import one_line, sentence
 from micbench.runs.records import OK
 
 MOST_NAMES = 4
@@ -42,8 +42,13 @@ def status_problems(tables: Mapping[str, pd.DataFrame], faults: Mapping[str, str
     ]
 
 
-def default_sentence(tables: Mapping[str, pd.DataFrame], missing: set[str], has_failed: bool) -> str:
-    """How many phones have a result, where the tables say. Those in `missing` are known to have none."""
+def default_sentence(
+    tables: Mapping[str, pd.DataFrame], missing: set[str], without_value: Mapping[str, str], has_failed: bool
+) -> str:
+    """How many phones have a result, where the tables say.
+
+    Those in `missing` gave no valid recording. Those `without_value` have a reason, such as "not reached".
+    """
     by_phone = [rows for rows in tables.values() if "phone" in rows]
     phones = missing.union(*(rows.phone.map(str) for rows in by_phone))
     missing = missing.union(*(rows.phone[rows.status != OK].map(str) for rows in by_phone))
@@ -53,6 +58,10 @@ def default_sentence(tables: Mapping[str, pd.DataFrame], missing: set[str], has_
         return f"Results are missing for {_listed(sorted(missing))}."
     if has_failed:
         return "Not every check passed."
+    if without_value:
+        reasons = " or ".join(dict.fromkeys(without_value.values()))
+        counted = f"{len(phones - without_value.keys())} of {len(phones)} phones"
+        return f"There is a value for {counted}. For {_listed(list(without_value))}: {sentence(reasons)}"
     if len(phones) > 1:
         return f"All {len(phones)} phones have a result."
     return f"{next(iter(phones))} has a result." if phones else "Finished, with no problem found."

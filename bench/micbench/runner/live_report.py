@@ -45,17 +45,17 @@ class LiveReport:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             env=os.environ | _ONE_CORE,
-            process_group=0 if os.name == "posix" else None,
+            process_group=0 if sys.platform != "win32" else None,
             creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
         )
-        if os.name == "posix":
+        if sys.platform != "win32":
             os.setpriority(os.PRIO_PROCESS, self._worker.pid, NICENESS)
         notify(f"To watch the results come in, open {run.folder / Report.page_name}")
 
     @staticmethod
     def _stop(worker: subprocess.Popen) -> None:
         """With any helpers that its analysis started, and before the final report is written."""
-        if os.name == "posix":
+        if sys.platform != "win32":
             with contextlib.suppress(OSError):  # It has ended already.
                 os.killpg(worker.pid, signal.SIGKILL)
         worker.kill()

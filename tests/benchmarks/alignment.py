@@ -3,6 +3,7 @@
 python -m tests.benchmarks.alignment --corpus LIBRISPEECH [--pairs 1000] [--trials 10]
 """
 
+from functools import cache
 from pathlib import Path
 
 import click
@@ -20,8 +21,13 @@ from tests.speech.scoring.peers import speech_like_noise
 LATE_S, LONG_S = 5, 30
 
 
+@cache
+def sound(utterance):
+    return utterance.audio
+
+
 def joined(utterances):
-    return Audio(np.concatenate([utterance.audio.samples for utterance in utterances]), RATE_HZ).cut(
+    return Audio(np.concatenate([sound(utterance).samples for utterance in utterances]), RATE_HZ).cut(
         0, LONG_S
     )
 
@@ -33,7 +39,7 @@ def print_false_matches(speakers, pairs, random):
         first, second = random.choice(len(speakers), 2, replace=False)
         voices = speakers[first], speakers[first if number % 2 else second]
         halves = [random.permutation(voice.utterances[side::2]) for side, voice in enumerate(voices)]
-        reference, recording = (joined(half) if number % 40 < 2 else half[0].audio for half in halves)
+        reference, recording = (joined(half) if number % 40 < 2 else sound(half[0]) for half in halves)
         strengths.append(
             best_match(whitened(reference, keep=0.5), whitened(recording, keep=0)).spread_strength
         )

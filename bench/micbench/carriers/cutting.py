@@ -30,6 +30,8 @@ class Cut:
 
     clip: Clip
     audio: Audio | None = None
+    start_s: float = 0.0  # Where that audio starts in the file.
+    others: tuple[Audio, ...] = ()  # The same stretch of the file's other channels.
 
 
 @dataclass(frozen=True)
@@ -58,16 +60,31 @@ class Microphone:
         return replace(self, cuts=[Cut(Clip(status, detail), cut.audio) for cut in self.cuts])
 
 
-def cut_takes(path: Path, takes: Sequence[Sequence[Timeline]]) -> list[Microphone]:
-    """Each channel of the file, with each take's first valid attempt. The most complete channel is first."""
-    return _ranked([_cut_channel(path, channel, takes) for channel in _loudest_first(path)])
+def cut_takes(path: Path, takes: Sequence[Sequence[Timeline]]) -> Microphone:
+    """Each take's first valid attempt, found in the channel that holds the most of them.
+
+    The other channels are cut alike, since an eavesdropper would keep whichever is best.
+    """
+    channels = read_channels(path)
+    best = _ranked([_cut_channel(path, channel, takes) for channel in channels])[0]
+    others = [channel for channel in channels if str(channel.number) != best.settings["channel"]]
+
+    def with_others(cut: Cut) -> Cut:
+        if not cut.audio:
+            return cut
+        rate_hz, duration_s = cut.audio.rate_hz, cut.audio.duration_s
+        stretches = (channel.cut(cut.start_s, duration_s).at_rate(rate_hz) for channel in others)
+        return replace(cut, others=tuple(stretch.cut(0, duration_s) for stretch in stretches))
+
+    order = " ".join([best.settings["channel"], *(str(channel.number) for channel in others)])
+    return Microphone(best.settings | {"channel_order": order}, list(map(with_others, best.cuts)), takes)
 
 
 def cut_stimulus(path: Path, timelines: Sequence[Timeline]) -> list[Microphone]:
     """The microphones that heard the stimulus differently, or else just one. A bad file gets a status."""
     takes = [[timeline] for timeline in timelines]
     try:
-        channels = _loudest_first(path)
+        channels = sorted(read_channels(path), key=lambda channel: -channel.rms)
     except InputError as error:
         return [Microphone(_about(path), [Cut(Clip(Status.UNREADABLE, str(error)))] * len(takes), takes)]
     microphones = _ranked([_cut_channel(path, channel, takes) for channel in channels])
@@ -82,10 +99,6 @@ def cut_stimulus(path: Path, timelines: Sequence[Timeline]) -> list[Microphone]:
     return sorted(
         map(_whole_or_nothing, distinct), key=lambda microphone: int(microphone.settings["channel"])
     )
-
-
-def _loudest_first(path: Path) -> list[Channel]:
-    return sorted(read_channels(path), key=lambda channel: -channel.rms)
 
 
 def _ranked(microphones: list[Microphone]) -> list[Microphone]:
@@ -137,6 +150,7 @@ def _cut_take(
     return Cut(
         replace(clip, alignment=Alignment(take_s - start_s, drift_ppm)),
         recording.cut(start_s, duration_s * 1.001 + 2 * MARGIN_S),
+        start_s,
     )
 
 

@@ -21,7 +21,7 @@ def _stored(run: Run, index: int, number: int, phone: str, microphone: Microphon
     """The microphone's cut `index`, stored as the phone's clip of take `number`."""
     cut = microphone.cuts[index]
     clip = replace(cut.clip, settings=microphone.settings)
-    return run.store_clip(number, phone, clip, cut.audio) if cut.audio else clip
+    return run.store_clip(number, phone, clip, cut.audio, *cut.others) if cut.audio else clip
 
 
 def _by_name(path: Path, microphones: Sequence[Microphone]) -> dict[str, Microphone]:
@@ -85,7 +85,7 @@ def attach_recording(folder: Path, phone: str, path: Path) -> Report:
         entries = [entry for entry in entries if entry.clips[phone].status != OK]
         if not entries:
             raise InputError(f"{phone} has all its takes already")
-        microphone = cut_takes(path, [entry.attempts for entry in entries])[0]
+        microphone = cut_takes(path, [entry.attempts for entry in entries])
         if not any(cut.audio for cut in microphone.cuts):
             clip = microphone.cuts[0].clip
             raise InputError(

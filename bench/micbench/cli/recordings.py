@@ -8,10 +8,20 @@ from micbench.cli.options import PATH, finish, out_option
 
 
 @click.command()
-@click.option("--out", required=True, type=PATH, metavar="DIR")
-@click.option("--start", default="20kHz", show_default=True, metavar="F")
-@click.option("--stop", default="35kHz", show_default=True, metavar="F")
-@click.option("--step", default="100Hz", show_default=True, metavar="F")
+@click.option("--out", required=True, type=PATH, metavar="DIR", help="The folder to write the file into.")
+@click.option(
+    "--start", default="20kHz", show_default=True, metavar="F", help="The first carrier, in Hz or kHz."
+)
+@click.option(
+    "--stop", default="35kHz", show_default=True, metavar="F", help="The last carrier, in Hz or kHz."
+)
+@click.option(
+    "--step",
+    default="100Hz",
+    show_default=True,
+    metavar="F",
+    help="From one carrier to the next, in Hz or kHz.",
+)
 def stimulus(out: Path, start: str, stop: str, step: str) -> None:
     """Write a carrier sweep as a file for any player."""
     from micbench.lab import write_stimulus
@@ -31,7 +41,11 @@ def stimulus(out: Path, start: str, stop: str, step: str) -> None:
 @click.argument("recordings", metavar="RECORDING...", nargs=-1, required=True, type=PATH)
 @out_option
 def import_(folder: Path, recordings: tuple[Path, ...], out: Path | None) -> None:
-    """Table III's carrier columns from recordings of that file."""
+    """Find each phone's carrier range and best carrier from its recording of the stimulus file.
+
+    DIR is the folder that `micbench stimulus` wrote. A phone is named after its file. Channels that heard
+    the sweep differently each get a row of their own.
+    """
     from micbench.lab import import_recordings
 
     finish(import_recordings(folder, recordings, out))
@@ -42,7 +56,10 @@ def import_(folder: Path, recordings: tuple[Path, ...], out: Path | None) -> Non
 @click.argument("phone")
 @click.argument("recording", type=PATH)
 def attach(run: Path, phone: str, recording: Path) -> None:
-    """Add what a phone's own recorder app recorded during a run."""
+    """Add what a phone's own recorder app recorded during a run.
+
+    RUN is the run's folder, and PHONE the name of a phone of kind "app" in its bench file.
+    """
     from micbench.lab import attach_recording
 
     finish(attach_recording(run, phone, recording))

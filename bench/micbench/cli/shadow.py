@@ -10,7 +10,7 @@ from micbench.errors import InputError
 @click.command()
 @click.argument("mix", type=Path)
 @click.argument("more_references", nargs=-1, type=Path, metavar="")
-@click.option("--out", required=True, type=Path, metavar="WAV", help="Where to write the shadow.")
+@click.option("--out", required=True, type=Path, metavar="WAV", help="The WAV file to write the shadow to.")
 @click.option(
     "--reference",
     "references",

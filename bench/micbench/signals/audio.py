@@ -19,13 +19,14 @@ _BLOCK = 1 << 18
 
 @dataclass(frozen=True, eq=False)
 class Audio:
-    """One channel, with full scale at 1."""
+    """One channel of sound: its `samples`, with full scale at 1, and their sample rate `rate_hz`."""
 
     samples: np.ndarray
     rate_hz: int
 
     @property
     def duration_s(self) -> float:
+        """Its length in seconds."""
         return len(self.samples) / self.rate_hz
 
     @property
@@ -35,9 +36,11 @@ class Audio:
 
     @property
     def rms(self) -> float:
+        """The root of the mean squared sample."""
         return float(np.sqrt(self.energy / len(self.samples)))
 
     def at_rate(self, rate_hz: int) -> "Audio":
+        """The same sound, resampled to `rate_hz`."""
         if rate_hz == self.rate_hz:
             return self
         if isinstance(self.samples, Spool):
@@ -57,12 +60,13 @@ class Audio:
         return Audio(np.asarray(self.samples), self.rate_hz)
 
     def scaled(self, gain: float) -> "Audio":
+        """The same sound with every sample multiplied by `gain`."""
         if isinstance(self.samples, Spool):
             return spooled((block * float(gain) for block in self.blocks()), self.rate_hz)
         return Audio(self.samples * float(gain), self.rate_hz)
 
     def cut(self, start_s: float, duration_s: float) -> "Audio":
-        """That stretch, with silence wherever it reaches past either end."""
+        """`duration_s` of it from `start_s` on, with silence wherever that reaches past either end."""
         start, count = round(start_s * self.rate_hz), round(duration_s * self.rate_hz)
         inside = self.samples[max(start, 0) : max(start + count, 0)]
         before = min(max(-start, 0), count)

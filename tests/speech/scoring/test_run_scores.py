@@ -11,12 +11,15 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
+import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 
 from micbench.errors import InputError
-from micbench.lab import Playback, Run, open_bench, speech
+from micbench.lab import Playback, Run, attach_recording, open_bench, speech
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.speech.scoring import run_scores as scoring
@@ -61,6 +64,21 @@ def test_valid_clips_are_scored_and_invalid_ones_are_not(run):
     assert list(rows["index"]["iPhone SE2"]) == list(range(TAKES))
     assert set(rows.status["Mi 8 Lite"]) == {"silent"}
     assert rows.sdr_db["Mi 8 Lite"].isna().all()
+
+
+def test_an_attached_recording_is_judged_by_its_best_microphone(tmp_path):
+    phones, said = pair(kind="app"), speech.open_corpus().speakers["john"].split(1.5)[0].scaled(0.3)
+    with SimBench(phones, room="free") as sim:
+        with open_bench(Embedded(sim), tmp_path / "run", show_progress=False) as rig:
+            rig.take(Playback(said, references={"speech": said}))
+        clear = sim.app_recording("Mi 8 Lite") / 32768
+    jammed = clear + np.random.default_rng(0).normal(0, clear.std(), len(clear))
+    soundfile.write(tmp_path / "memo.wav", np.column_stack([0 * clear, jammed, clear / 4]), phones[1].rate_hz)
+    with mock.patch("micbench.carriers.recordings.analyze_run"):  # The run has no experiment to analyse.
+        attach_recording(tmp_path / "run", "Mi 8 Lite", tmp_path / "memo.wav")
+
+    row = speech.score_takes(Run(tmp_path / "run").takes).set_index("phone").loc["Mi 8 Lite"]
+    assert row.channel == 3 and row.sdr_db > 15
 
 
 def test_interrupted_scoring_goes_on_where_it_stopped(run, monkeypatch):

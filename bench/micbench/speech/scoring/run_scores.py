@@ -11,10 +11,16 @@ from typing import Any
 import cloudpickle
 import pandas as pd
 
-from micbench.runs.records import OK
+from micbench.runs.records import OK, Clip
 from micbench.runs.take import Take
 from micbench.speech.scoring.store import stored_results
-from micbench.speech.scoring.take_scores import Treatment, reference_names, signal_scores, transcripts
+from micbench.speech.scoring.take_scores import (
+    Treatment,
+    channel_number,
+    reference_names,
+    signal_scores,
+    transcripts,
+)
 from micbench.speech.scoring.words import count_words, normalise
 from micbench.speech.scoring.workers import each_batch, each_take
 
@@ -58,7 +64,7 @@ def score_takes(
                 row = about | {"phone": phone, "reference": name}
                 row |= scores[take][phone][name] if clip.status == OK else {"status": clip.status}
                 if row["status"] == OK and take in texts and (said := _said(take, name)):
-                    row |= _best_words(said, texts[take][phone])
+                    row |= _best_words(said, texts[take][phone], clip)
                 rows.append(row)
     tags = [name for take in takes for name in take.tags]
     columns = dict.fromkeys([*COLUMNS, *(WORD_COLUMNS if recogniser else ()), *tags])
@@ -72,11 +78,15 @@ def score_words(takes: Iterable[Take], recognisers: Sequence[str]) -> pd.DataFra
     return pd.concat(parts, ignore_index=True).query("reference == 'target'")
 
 
-def _best_words(said: str, transcripts_by_channel: Sequence[str]) -> dict[str, Any]:
+def _best_words(said: str, transcripts_by_channel: Sequence[str], clip: Clip) -> dict[str, Any]:
     """The word columns of the channel that gave away the most words."""
     rows: list[dict[str, Any]] = [
-        {"transcript": text, "transcript_channel": number, **asdict(count_words(said, text))}
-        for number, text in enumerate(transcripts_by_channel, 1)
+        {
+            "transcript": text,
+            "transcript_channel": channel_number(clip, index),
+            **asdict(count_words(said, text)),
+        }
+        for index, text in enumerate(transcripts_by_channel)
     ]
     return max(rows, key=lambda row: (row["hits"], -row["errors"]))
 

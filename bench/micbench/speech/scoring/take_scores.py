@@ -7,7 +7,7 @@ import numpy as np
 
 from micbench.analysis.levels import heard_channels
 from micbench.errors import InputError, MissingExtraError
-from micbench.runs.records import OK
+from micbench.runs.records import OK, Clip
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
 from micbench.speech.masks import with_noise
@@ -24,11 +24,20 @@ def reference_names(take: Take) -> list[str]:
     return [name for name in take.entry.sounds if name not in PLAYED]
 
 
+def channel_number(clip: Clip, index: int) -> int:
+    """The recorder's own number for a stored channel. An attached file is stored with its best one first."""
+    order = clip.settings.get("channel_order")
+    return int(order.split()[index]) if order else index + 1
+
+
 def signal_scores(treat: Treatment | None, take: Take) -> dict[str, dict[str, dict]]:
     """By phone, then by reference."""
     references = {name: take.sound(name) for name in reference_names(take)}
     return {
-        phone: {name: _best_channel(reference, channels) for name, reference in references.items()}
+        phone: {
+            name: _best_channel(reference, channels, take.clips[phone])
+            for name, reference in references.items()
+        }
         for phone, channels in _recordings(take, treat).items()
     }
 
@@ -71,8 +80,11 @@ def _recordings(take: Take, treat: Treatment | None) -> dict[str, list[Audio]]:
     }
 
 
-def _best_channel(reference: Audio, channels: list[Audio]) -> dict:
-    rows = [_against(reference, audio) | {"channel": number} for number, audio in enumerate(channels, 1)]
+def _best_channel(reference: Audio, channels: list[Audio], clip: Clip) -> dict:
+    rows = [
+        _against(reference, audio) | {"channel": channel_number(clip, index)}
+        for index, audio in enumerate(channels)
+    ]
     scored = [row for row in rows if row["status"] == OK]
     if not scored:
         return {"status": rows[0]["status"]}

@@ -91,12 +91,13 @@ def normalise(text: str, like: Sequence[str] = ()) -> list[str]:
 
 @cache
 def _american_spellings() -> dict[str, str]:
-    return EnglishSpellingNormalizer().mapping
+    # One entry of the list has a stray HTML tag.
+    return {word: american.split("<")[0] for word, american in EnglishSpellingNormalizer().mapping.items()}
 
 
 def _plain(text: str) -> list[str]:
     text = _HUNDRED_AND.sub(r"\1", _A_HUNDRED.sub("one ", " ".join(re.findall(r"[^\W_]+", text))))
-    return re.findall(r"[^\W_]+", " ".join(_american_spellings().get(word, word) for word in text.split()))
+    return [_american_spellings().get(word, word) for word in text.split()]
 
 
 def _spaced_like(heard: list[str], said: list[str]) -> list[str]:

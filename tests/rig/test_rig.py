@@ -65,20 +65,20 @@ def test_a_bad_axis_is_refused(tmp_path, axes):
 
 
 def test_a_resume_replays_answers_and_sets_the_axes_again(tmp_path):
-    with pytest.raises(KeyboardInterrupt), bench(tmp_path) as (rig, sim, _):
+    with pytest.raises(KeyboardInterrupt), bench(tmp_path, rail="operator") as (rig, sim, _):
         typed = iter(["maybe", " Leather "])
         act = sim.operator._act
         sim.operator._act = lambda request: next(typed) if request["action"] == "confirm" else act(request)
         assert rig.ask("Which case?", choices=["none", "leather"]) == "leather"
-        rig.read_meter(axes={"angle_deg": 30}, seconds=0.5)
+        rig.read_meter(None, 0.7, axes={"angle_deg": 30}, seconds=0.5)
         raise KeyboardInterrupt
 
-    with bench(Run(tmp_path)) as (rig, _, prompts):
+    with bench(Run(tmp_path), rail="operator") as (rig, _, prompts):
         assert rig.ask("Which case?", choices=["none", "leather"]) == "leather"
-        rig.read_meter(axes={"angle_deg": 30}, seconds=0.5)
+        rig.read_meter(None, 0.7, axes={"angle_deg": 30}, seconds=0.5)
         assert prompts == []
         assert rig.read_meter(seconds=0.5).placement.axes == {"angle_deg": 30}
-        assert settings_made(prompts) == [("angle_deg", 30)]
+        assert settings_made(prompts) == [("angle_deg", 30)] and prompts[-1]["distance_m"] == 0.7
         assert rig.ask("Who is there?", default="nobody") == "nobody"
     assert [answer.answer for answer in Run(tmp_path).answers] == ["leather", "nobody"]
 

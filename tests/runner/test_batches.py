@@ -65,6 +65,7 @@ def test_batches_give_one_right_table_and_a_resume_asks_only_for_its_own(sim, tm
 def test_each_batch_starts_with_the_axes_at_rest(sim, script, tmp_path):
     run = run_experiment(script, in_twos(sim), tmp_path / "run").run
 
+    assert [prompt["action"] for prompt in sim.prompts[:2]] == ["swap_phones", "confirm"]
     assert [take.placement.axes for take in run.takes] == 2 * [{}, {"angle_deg": 30}]
     assert [prompt["value"] for prompt in sim.prompts if prompt["action"] == "set_axis"] == [30, 0, 30, 0]
 

@@ -47,21 +47,22 @@ class Journal:
         self._clock, self._recorders, self._operator = hardware.clock, hardware.recorders, hardware.operator
         self._began_s = self._accounted_until_s = opened_s
         self._batch = 0
+        self._distance_m: float | None = None
 
     def stored(self, request: Request) -> Entry | None:
         """The entry that an earlier sitting of this run stored for the request."""
+        self._distance_m = request.placement.distance_m or self._distance_m
         if entry := self._replay.next(request.key, request.label):
             self._events.publish(Stored(self._run, entry, is_new=False))
         return entry
 
     def arrange(self, request: Request, moves: bool = True) -> Entry:
         """Put everything in its place, and begin a new entry. The time of the moves is not bench time."""
-        move_began_s = self._clock.monotonic()
-        placement, moved = (
-            self._positioner.arrange(request.placement) if moves else (request.placement, False)
-        )
-        if moves and placement.batch != self._batch:
-            self._meet_batch(placement.batch)
+        move_began_s, placement, moved = self._clock.monotonic(), request.placement, False
+        if placement.batch != self._batch:
+            self._swap_phones(placement.batch)
+        if moves:
+            placement, moved = self._positioner.arrange(placement, placement.distance_m or self._distance_m)
         self.start_timing()
         self._accounted_until_s += self._began_s - move_began_s
         return Entry(
@@ -94,8 +95,9 @@ class Journal:
             )
         )
 
-    def _meet_batch(self, batch: int) -> None:
-        """Record who the batch's phones are. Phones that stay silent cost only their own results."""
+    def _swap_phones(self, batch: int) -> None:
+        """Have the batch put in the stack, and identify it. Silent phones cost only their own results."""
+        self._positioner.swap_phones(batch)
         header = self._run.header
         try:
             header = identify_batch(header, self._recorders, batch)

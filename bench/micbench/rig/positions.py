@@ -10,7 +10,7 @@ from micbench.rig.events import notify
 from micbench.runs.records import AxisValue, Phone, Placement
 
 ANGLE = "angle_deg"  # The one axis with a known rest: at 0, the phones face the emitter.
-_SET_BY_HAND = ("batch", "seating", "offsets_m", "aim_m", "talker")
+_SET_BY_HAND = ("seating", "offsets_m", "aim_m", "talker")
 
 
 class Positioner:
@@ -36,13 +36,14 @@ class Positioner:
         driver = self._rail if axis == "distance_m" else self._drivers.get(axis)
         return driver is None or driver.needs_operator
 
-    def arrange(self, wanted: Placement) -> tuple[Placement, bool]:
-        """Returns the placement that was really reached, and whether the emitter or an axis moved."""
+    def arrange(self, wanted: Placement, distance_m: float | None = None) -> tuple[Placement, bool]:
+        """Returns the placement that was really reached, and whether the emitter or an axis moved.
+
+        `distance_m` is the last that the script asked for, which holds even if `wanted` names none.
+        """
         changed = self._doubted | {
             name for name in _SET_BY_HAND if getattr(wanted, name) != getattr(self._wanted, name)
         }
-        if "batch" in changed:
-            self._swap_phones(wanted.batch)
         if changed & {"seating", "offsets_m"}:
             self._reseat(wanted)
         if "aim_m" in changed:
@@ -50,12 +51,12 @@ class Positioner:
         if "talker" in changed:
             self._stand_loudspeaker(wanted.talker)
         moved = self._move_axes(wanted.axes)
-        if wanted.distance_m and wanted.distance_m != self._wanted.distance_m:
-            self._reached_m, moved = retried(partial(self._rail.move, wanted.distance_m)), True
-        self._wanted = replace(wanted, distance_m=wanted.distance_m or self._wanted.distance_m)
+        if distance_m and distance_m != self._wanted.distance_m:
+            self._reached_m, moved = retried(partial(self._rail.move, distance_m)), True
+        self._wanted = replace(wanted, distance_m=distance_m or self._wanted.distance_m)
         self._doubted, self._doubted_axes = set(), set()
-        distance_m = self._reached_m if wanted.distance_m else None
-        return replace(wanted, distance_m=distance_m, axes=dict(self._reached_axes)), moved
+        reached_m = self._reached_m if wanted.distance_m else None
+        return replace(wanted, distance_m=reached_m, axes=dict(self._reached_axes)), moved
 
     def put_back(self, operator_is_remote: bool) -> None:
         """Leave the bench as the next run takes it to be.
@@ -64,7 +65,7 @@ class Positioner:
         not wait.
         """
         if operator_is_remote:
-            self._doubted -= {"batch", "seating"}
+            self._doubted.discard("seating")
             self.arrange(Placement(seating=self._wanted.seating, batch=self._wanted.batch))
             return
         astray = self._doubted | {name for name in _SET_BY_HAND if getattr(self._wanted, name)}
@@ -87,7 +88,7 @@ class Positioner:
                 "to be moved, so put it at the suite's distance first."
             )
 
-    def _swap_phones(self, batch: int) -> None:
+    def swap_phones(self, batch: int) -> None:
         offsets_m = {phone.name: phone.offset_m for phone in self._phones if phone.batch == batch}
         prompt = f"Put batch {batch} in the stack, in place of any other phones: {_listed(offsets_m)}."
         self._operator.ask(f"{prompt} Then press Enter.", "swap_phones", batch=batch, phones=list(offsets_m))

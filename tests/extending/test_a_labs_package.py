@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import tomli_w
 
+from micbench.doctor.examine import examine
 from micbench.lab import Run, run_experiment, speech
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
@@ -79,6 +80,13 @@ def test_table3_runs_on_its_generator_and_meter(tmp_path):
     assert_rows_right(against_truth(tmp_path))
     instruments = Run(tmp_path).header.instruments
     assert "33220A" in instruments["generator"] and "NSRT" in instruments["meter"]
+
+
+def test_doctor_checks_them_without_knowing_them():
+    with labs_bench([phone("iPhone SE2")]) as (sim, settings):
+        diagnosis = examine(Embedded(sim, settings))
+    identities = " ".join(check.identity for check in diagnosis.checks)
+    assert diagnosis.faults == [] and "33220A" in identities and "NSRT" in identities
 
 
 def test_its_defence_is_played_through_its_generator(tmp_path):

@@ -150,7 +150,10 @@ class Output:
                 with self._commanding():
                     self.generator.output_on()
                 self._check_not_stopped()  # It may have come just before the output went on.
-                yield
+                try:
+                    yield
+                finally:
+                    self._keep_on_for(OVERDUE_S)  # Time to switch off in good order.
                 self._check_still_on()  # Silence would pass for a phone that does not demodulate.
             except InstrumentError:
                 # The take will be tried again, which must not undo a press of the key that came first.
@@ -164,8 +167,7 @@ class Output:
     def keep_on(self) -> None:
         """For a stream with no plan: after one call, the output goes off unless more keep coming."""
         self._check_not_stopped()
-        if self._watchdog:
-            self._watchdog.keep_output(KEEP_ON_S)
+        self._keep_on_for(KEEP_ON_S)
 
     def close(self) -> None:
         with contextlib.suppress(InstrumentError):  # An output that stayed on has been reported already.
@@ -183,6 +185,10 @@ class Output:
                 self._watchdog.wait_until_ready()
             self._clock.uncounted_s += self._clock.monotonic() - began_s
             self._last_sound_s = began_s
+
+    def _keep_on_for(self, seconds: float) -> None:
+        if self._watchdog:
+            self._watchdog.keep_output(seconds)
 
     def _check_not_stopped(self) -> None:
         if self._watchdog:

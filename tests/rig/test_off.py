@@ -191,6 +191,9 @@ def test_off_never_claims_what_it_could_not_confirm(bench):
     sim, path, _ = bench
     nothing = command("off")
     assert nothing.exit_code == 2 and "nothing was switched off" in nothing.stderr
+    Path("b.toml").write_text(path.read_text().replace("[generator]", "[generator]\nchanel = 2"))
+    doubtful = command("off", "--bench", "b.toml")
+    assert doubtful.exit_code == 2 and "did you mean channel?" in doubtful.stderr
     sim.generator.faults.inject("unreachable")
     unreachable = command("off", "--bench", path)
     assert unreachable.exit_code == 3 and "BY HAND" in unreachable.stderr and not unreachable.stdout

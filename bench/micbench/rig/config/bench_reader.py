@@ -64,14 +64,12 @@ def read_bench(path: Path) -> Bench:
 
 def read_generator(path: Path) -> GeneratorSettings:
     """Only how to reach it: a mistake elsewhere in the file must not keep the output on."""
-    own_table = re.search(r"(?ms)^\s*\[\s*generator\s*\](.*?)(?=^\s*\[|\Z)", read_text(path))
+    own_table = re.search(r"(?ms)^[ \t]*\[ *generator *\](.*?)(?=^[ \t]*\[|\Z)", read_text(path))
+    without_drives = re.sub(r"(?mi)^[ \t]*\w*vpp\b.*", "", own_table[1] if own_table else "")
+    # Any other mistake in this table may be in the address or the channel, so it is not guessed at.
     with contextlib.suppress(ValueError):
-        table = tomllib.loads(
-            re.sub(r"(?m)^\s*(max_vpp|drive_vpp)\b.*", "", own_table[1] if own_table else "")
-        )
-        keys = find_driver(GeneratorSettings, kind_of(GeneratorSettings, table)).model_fields
-        address = {key: value for key, value in table.items() if key in keys}
-        return read_table(GeneratorSettings, address | {"max_vpp": 1}, {"folder": path.resolve().parent})
+        table = tomllib.loads(without_drives) | {"max_vpp": 1}
+        return read_table(GeneratorSettings, table, {"folder": path.resolve().parent})
     return read_bench(path).generator  # Says what is wrong.
 
 

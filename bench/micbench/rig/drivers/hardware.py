@@ -10,16 +10,17 @@ from micbench.errors import HardwareError, InputError
 from micbench.rig.config.bench_file import Bench
 from micbench.rig.drivers.devices import Axis
 from micbench.rig.drivers.parts import OpenParts
-from micbench.rig.drivers.settings import AxisSettings, MeterSettings, RecorderSettings
+from micbench.rig.drivers.settings import RecorderSettings
 from micbench.rig.recorders import Recorders
 from micbench.rig.safety.guard import Watchdog
 from micbench.rig.safety.output import Output
 from micbench_devices.recorder import PhoneError
-from micbench_instruments import Clock, InstrumentError, Meter, Operator, Player, SettingError
+from micbench_instruments import Clock, Instrument, InstrumentError, Meter, Operator, Player, SettingError
 from micbench_instruments.base import REAL_CLOCK
 
 ATTEMPTS = 3
 Result = TypeVar("Result")
+Part = TypeVar("Part", bound=Instrument)
 
 
 @contextlib.contextmanager
@@ -95,11 +96,8 @@ def open_recorders(parts: OpenParts, phones: Sequence[RecorderSettings]) -> Reco
 def open_hardware(bench: Bench, watchdog: Watchdog | None, clock: Clock | None = None) -> Iterator[Hardware]:
     with as_micbench_errors(), OpenParts(bench, clock or REAL_CLOCK) as parts:
 
-        def open_meter(settings: MeterSettings) -> Meter:
-            return parts.enter_context(contextlib.closing(retried(partial(settings.open, parts))))
-
-        def open_axis(settings: AxisSettings) -> Axis:
-            return parts.enter_context(contextlib.closing(retried(partial(settings.open, parts))))
+        def opened(open_part: Callable[[OpenParts], Part]) -> Part:
+            return parts.enter_context(contextlib.closing(retried(partial(open_part, parts))))
 
         output = open_output(parts, watchdog)
         yield Hardware(
@@ -107,8 +105,8 @@ def open_hardware(bench: Bench, watchdog: Watchdog | None, clock: Clock | None =
             operator=parts.operator,
             output=output,
             player=retried(lambda: parts.player),
-            meter=open_meter(bench.meter) if bench.meter else None,
-            rail=open_axis(bench.rail),
-            axes={name: open_axis(axis) for name, axis in bench.axes.items()},
+            meter=opened(bench.meter.open) if bench.meter else None,
+            rail=opened(bench.rail.open),
+            axes={name: opened(axis.open) for name, axis in bench.axes.items()},
             recorders=open_recorders(parts, bench.phones),
         )

@@ -58,7 +58,7 @@ def parse_calibration(text: str) -> Calibration:
         fields = _fields(line)
         if not fields or not (rows or _is_like_a_row(fields)):
             continue
-        if len(fields) < 2 or not all(map(_NUMBER.fullmatch, fields)):
+        if len(fields) < 2 or not all(map(_NUMBER.fullmatch, fields[:2])):
             raise SettingError(
                 f"line {number}, {line.strip()[:60]!r}, is not a frequency in Hz and a response in dB. "
                 "If it is a remark, start it with #"

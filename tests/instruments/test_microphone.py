@@ -98,6 +98,7 @@ def test_a_calibration_is_never_extended_into_ultrasound(hearing):
         ("2024-05-01\n; on axis\n", "{}\t{}\n;30000\t9", ""),
         ("Serial 1234\n", "{} {} ; on axis", ""),
         ("", "{},{},0,1", ""),
+        ("", "{}\t{}\tchecked", ""),
     ],
 )
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("cp1252", "\n")])

@@ -39,7 +39,7 @@ def test_a_folder_per_speaker_as_windows_and_macos_leave_it(tmp_path):
 def test_a_list_may_name_recordings_with_their_endings(tmp_path):
     for name in ("one.WAV", "take.2.flac"):
         record(tmp_path / "a" / name)
-    (tmp_path / "a/A.TRANS.TXT").write_text("one.WAV\tfirst\ntake.2 second\n")
+    (tmp_path / "a/A.TRANS.TXT").write_text("one.WAV\tfirst\nTAKE.2,second\n")
     assert [each.text for each in open_corpus(tmp_path).speakers["a"].utterances] == ["first", "second"]
 
 

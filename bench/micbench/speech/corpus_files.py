@@ -22,6 +22,7 @@ _LAYOUTS = (
 )
 
 _LIBRI_NAME = re.compile(r"(\d+)(?:-\d+-\d+|_\d+_\d+_\d+)")  # LibriSpeech, and LibriTTS.
+_LISTED = re.compile(r'^[ \t"]*([^\s",;|]+)"?[ \t,;|]+(.*)', re.M)  # A recording's name, and its words.
 _TIMIT_NAME = re.compile(r"S[AXI]\d+", re.I)
 _VCTK_NAME = re.compile(r"(([ps]\d+)_\d+)(_mic\d)?")
 
@@ -127,10 +128,10 @@ class _Texts:
     def __init__(self, files: list[Path]) -> None:
         self._own = {path.with_suffix(""): path for path in files if path.suffix.lower() == ".txt"}
         self._listed = {
-            path.parent / _without_audio_suffixes(name): " ".join(words)
+            (path.parent, _without_audio_suffixes(name).casefold()): " ".join(words.split())
             for path in files
             if path.name.lower().endswith(".trans.txt")
-            for name, *words in filter(None, map(str.split, _read_text(path).splitlines()))
+            for name, words in _LISTED.findall(_read_text(path))
         }
 
     def of(self, recording: Path, sentence: str) -> str | None:
@@ -143,7 +144,7 @@ class _Texts:
             path = recording.resolve().parent / f"../../txt/{recording.parent.name}/{sentence}.txt"
             if path.is_file():
                 return read_words(path) or None
-        return self._listed.get(recording.parent / sentence) or None
+        return self._listed.get((recording.parent, sentence.casefold())) or None
 
 
 def _read_text(path: Path) -> str:

@@ -49,7 +49,10 @@ def read_emitter_curve(path: Path | None) -> EmitterCurve:
         header = _find_header(lines)
         points = _points(lines, header)
         if len(points) < 2 or max(points) < 16_000:
-            raise InputError("it needs two rows or more, reaching above 16 kHz; is its frequency unit right?")
+            raise InputError(
+                "it needs two rows or more, reaching above 16 kHz; "
+                "is its frequency unit right, and has it no thousands separators?"
+            )
         if header.level == ABSOLUTE_COLUMN:
             _check_sensitivity(max(points.values()))
     except InputError as error:

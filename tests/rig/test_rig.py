@@ -58,6 +58,18 @@ def test_an_axis_moves_only_when_it_changes_and_stays_until_then(tmp_path):
     assert put_back == [("angle_deg", 0), ("condition", "")]
 
 
+def test_a_turntable_needs_nobody_and_faces_the_emitter_unless_an_angle_is_named(tmp_path):
+    with bench(tmp_path, turntable=True) as (rig, _, prompts):
+        rig._positioner._drivers["angle_deg"].move(90)  # As a run that was killed leaves it.
+        unnamed, turned, ahead = (
+            levels(rig.take(PROBE, 0.3, axes=axes)).level_db[0]
+            for axes in ({}, {"angle_deg": 90}, {"angle_deg": 0})
+        )
+        assert not rig.needs_operator("angle_deg") and rig.needs_operator("condition") and not prompts
+
+    assert unnamed == pytest.approx(ahead, abs=0.2) and turned < ahead - 1
+
+
 @pytest.mark.parametrize("axes", [{"distance_m": 1}, {"angle_deg": float("nan")}, {"angle_deg": None}])
 def test_a_bad_axis_is_refused(tmp_path, axes):
     with pytest.raises(InputError, match="axis"), bench(tmp_path) as (rig, _, _):

@@ -104,7 +104,7 @@ def find_experiment(name: str | Path | Experiment) -> Experiment:
     for registered in entry_points(group=ENTRY_POINTS, name=str(name)):
         return Experiment(str(name), registered.load())
     path = Path(name).resolve()
-    if not path.is_file() or path.suffix not in (".py", ".pyw"):
+    if not path.is_file() or path.suffix.lower() not in (".py", ".pyw"):
         hint = did_you_mean(str(name), experiment_names()) or "; see `micbench list`"
         raise InputError(f"{name} is neither an experiment nor a Python file{hint}")
     return load_script(path, home=path)

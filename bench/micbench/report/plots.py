@@ -44,6 +44,7 @@ _STYLE: dict = {
     "axes.titley": 1.0,  # A title that finds its own height measures every tick.
     "axes.linewidth": 0.6,
     "axes.axisbelow": True,
+    "axes.unicode_minus": False,  # That one sign would make the PDF embed its font twice, which is slow.
     "grid.linewidth": 0.4,
     "legend.fontsize": 6.5,
     "lines.linewidth": 1.0,

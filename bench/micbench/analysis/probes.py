@@ -9,21 +9,24 @@ from micbench.analysis.alignment import aligned
 from micbench.runs.records import Alignment
 from micbench.signals import markers
 from micbench.signals.audio import Audio
-from micbench.signals.timeline import OPENING_S, PROBES_HZ, Timeline
+from micbench.signals.timeline import OPENING_S, PROBES_HZ, TimedStep, Timeline
 
-RATE_HZ = 4_000
+LOW_RATE_HZ, HIGH_RATE_HZ = 4_000, 16_000  # The first holds the pilot and the usual probes.
 MAX_LAG_S = 0.25  # Between the host's clock and the sound: the card's latency error and the travel time.
 NOISE_WINDOW_S = 0.024
-_PERIOD = round(markers.PILOT_PERIOD_S * RATE_HZ)
+# A step is disturbed where the noise on both sides of its probe is well over the take's usual.
+SIDE_OFFSETS_HZ = (-330, -250, -170, 170, 250, 330)
+USUAL_SPREAD = 1.6
 _PILOT_BINS = np.round(markers.PILOT_TONES_HZ * markers.PILOT_PERIOD_S).astype(int)
 
 
 @dataclass(frozen=True, eq=False)
 class ProbeLevels:
-    """Amplitudes are RMS, against the pilot's at that moment. One per step, checks included."""
+    """Amplitudes are RMS, against the pilot's at that moment. One for each of `Timeline.probed`."""
 
     amplitude: np.ndarray
-    noise: np.ndarray
+    noise: np.ndarray  # From the quiet round the markers.
+    disturbance: np.ndarray  # The factor by which a bump or a voice raised the noise during the step.
     pilot_phase: np.ndarray  # Near zero throughout unless samples were lost.
     pilot_tone_shares: np.ndarray  # Each tone's share of the pilot's power.
     pilot_at_markers: np.ndarray  # Its amplitude during the two markers' codes.
@@ -33,11 +36,12 @@ class ProbeLevels:
 class _Windows:
     """Hann windows of any lengths over one signal, summed in one pass."""
 
-    def __init__(self, starts_s: np.ndarray, stops_s: np.ndarray, limit: int) -> None:
-        self.counts = np.maximum(np.round((stops_s - starts_s) * RATE_HZ).astype(int), 8)
+    def __init__(self, starts_s: np.ndarray, stops_s: np.ndarray, limit: int, rate_hz: int) -> None:
+        self.rate_hz = rate_hz
+        self.counts = np.maximum(np.round((stops_s - starts_s) * rate_hz).astype(int), 8)
         self._offsets = np.cumsum(self.counts) - self.counts
         within = np.arange(self.counts.sum()) - self.spread(self._offsets)
-        self.index = np.clip(self.spread(np.round(starts_s * RATE_HZ).astype(int)) + within, 0, limit - 1)
+        self.index = np.clip(self.spread(np.round(starts_s * rate_hz).astype(int)) + within, 0, limit - 1)
         self.weight = np.sin(np.pi * (within + 0.5) / self.spread(self.counts)) ** 2
 
     def spread(self, per_window: np.ndarray) -> np.ndarray:
@@ -46,45 +50,53 @@ class _Windows:
     def mean(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values * self.weight, self._offsets) / (self.counts / 2)
 
+    def turn(self, frequency_hz: np.ndarray) -> np.ndarray:
+        """What shifts each window's own frequency to zero."""
+        return np.exp(-2j * np.pi / self.rate_hz * self.spread(frequency_hz) * self.index)
 
-def _find_lag_s(samples: np.ndarray, timeline: Timeline) -> float:
+
+def _find_lag_s(samples: np.ndarray, steps: list[TimedStep], rate_hz: int) -> float:
     """The shift at which the probes hop in the audio as they did on the host."""
     count = fft.next_fast_len(len(samples), real=True)
-    frequency_hz = fft.rfftfreq(count, 1 / RATE_HZ)
-    band = fft.irfft(fft.rfft(samples, count) * (abs(frequency_hz - 1000) < 200), count)[: len(samples)]
-    lags = np.arange(-MAX_LAG_S * RATE_HZ, MAX_LAG_S * RATE_HZ, 2).astype(int)
+    frequency_hz = fft.rfftfreq(count, 1 / rate_hz)
+    probes_hz = sorted({step.probe_hz for step in steps})
+    near = np.any([abs(frequency_hz - probe_hz) < 160 for probe_hz in probes_hz], axis=0)
+    band = fft.irfft(fft.rfft(samples, count) * near, count)[: len(samples)]
+    lags = np.round(np.arange(-MAX_LAG_S, MAX_LAG_S, 0.0005) * rate_hz).astype(int)
     score = np.zeros(len(lags))
-    for probe_hz in PROBES_HZ:
-        spans_s = [(step.start_s, step.stop_s) for step in timeline.steps if step.probe_hz == probe_hz]
-        spans = np.round(np.reshape(spans_s, (-1, 2, 1)) * RATE_HZ).astype(int)
-        turn = np.resize(np.exp(-2j * np.pi * probe_hz / RATE_HZ * np.arange(_PERIOD)), len(band))
+    for probe_hz in probes_hz:
+        spans_s = [(step.start_s, step.stop_s) for step in steps if step.probe_hz == probe_hz]
+        spans = np.round(np.reshape(spans_s, (-1, 2, 1)) * rate_hz).astype(int)
+        turn = np.exp(-2j * np.pi * probe_hz / rate_hz * np.arange(len(band)))
         total = np.cumsum(band * turn).take(spans + lags, mode="clip")
         score += abs(total[:, 1] - total[:, 0]).sum(axis=0)
     # The gaps between steps flatten the peak; the centre of a smoothed one is the lag.
-    return float(lags[np.convolve(score, np.hanning(21), "same").argmax()] / RATE_HZ)
+    return float(lags[np.convolve(score, np.hanning(21), "same").argmax()] / rate_hz)
 
 
 def _fit_pilot(windows: _Windows, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The pilot as this phone hears it (analytic, unit RMS), its complex gain per window, and its tones."""
-    phase = windows.index % _PERIOD
+    period = round(markers.PILOT_PERIOD_S * windows.rate_hz)
+    phase = windows.index % period
     gain = np.ones(len(windows.counts))
     for _ in range(2):
         level = windows.spread(abs(gain))
-        coverage = np.bincount(phase, windows.weight * level**2, _PERIOD) + 1e-30
-        folded = np.bincount(phase, windows.weight * level * samples, _PERIOD) / coverage
+        coverage = np.bincount(phase, windows.weight * level**2, period) + 1e-30
+        folded = np.bincount(phase, windows.weight * level * samples, period) / coverage
         tones = fft.fft(folded)[_PILOT_BINS]
         tones /= np.linalg.norm(tones) + 1e-30
-        spectrum = np.zeros(_PERIOD, complex)
-        spectrum[_PILOT_BINS] = tones * np.sqrt(2) * _PERIOD
+        spectrum = np.zeros(period, complex)
+        spectrum[_PILOT_BINS] = tones * np.sqrt(2) * period
         pilot = fft.ifft(spectrum)[phase]
         gain = 2 * windows.mean(samples * pilot.conj()) / (windows.mean(abs(pilot) ** 2) + 1e-30)
     return pilot, gain, tones
 
 
 def probe_levels(recording: Audio, alignment: Alignment, timeline: Timeline) -> ProbeLevels:
-    samples = aligned(recording, alignment, timeline.duration_s, RATE_HZ).samples.astype(float)
-    steps = timeline.steps
-    lag_s = _find_lag_s(samples, timeline)
+    steps = timeline.probed
+    rate_hz = LOW_RATE_HZ if max(step.probe_hz for step in steps) < 1_400 else HIGH_RATE_HZ
+    samples = aligned(recording, alignment, timeline.duration_s, rate_hz).samples.astype(float)
+    lag_s = _find_lag_s(samples, steps, rate_hz)
     starts_s, stops_s = np.transpose([(step.start_s, step.stop_s) for step in steps]) + lag_s
     starts_s += 0.4 * np.maximum(stops_s - starts_s - 0.03, 0)  # Where there is time, let the room settle.
     marker_starts_s = np.array([OPENING_S, timeline.closing_s])
@@ -95,22 +107,28 @@ def probe_levels(recording: Audio, alignment: Alignment, timeline: Timeline) -> 
         np.r_[starts_s, quiet_s, code_starts_s],
         np.r_[stops_s, quiet_s + NOISE_WINDOW_S, code_starts_s + markers.CODE_S],
         len(samples),
+        rate_hz,
     )
     probes_hz = np.r_[[step.probe_hz for step in steps], np.resize(PROBES_HZ, len(quiet_s) + 2)]
-    turn = np.exp(-2j * np.pi * windows.spread(probes_hz) * windows.index / RATE_HZ)
+    turn = windows.turn(probes_hz)
 
     # Either of probe and pilot can be 30 dB above the other, so each is measured with the other taken out.
     heard = samples[windows.index]
     probe = 2 * (windows.spread(windows.mean(heard * turn)) * turn.conj()).real
     pilot, gain, tones = _fit_pilot(windows, heard - probe)
     rest = heard - (windows.spread(gain) * pilot).real
-    amplitude = np.sqrt(2) * abs(windows.mean(rest * turn)) / (abs(gain) + 1e-30)
+    probe_mean = windows.mean(rest * turn)
+    amplitude = np.sqrt(2) * abs(probe_mean) / (abs(gain) + 1e-30)
+    rest -= 2 * (windows.spread(probe_mean) * turn.conj()).real
+    sides = [windows.mean(rest * windows.turn(probes_hz + offset_hz)) for offset_hz in SIDE_OFFSETS_HZ]
+    beside = np.linalg.norm(sides, axis=0) * np.sqrt(windows.counts) / (abs(gain) + 1e-30) + 1e-30
 
     in_steps = slice(len(steps))
     noise = np.median(amplitude[len(steps) : -2]) / np.sqrt(np.log(2))  # The RMS of a Rayleigh spread.
     return ProbeLevels(
         amplitude=amplitude[in_steps],
-        noise=(noise + 1e-9) * np.sqrt(NOISE_WINDOW_S * RATE_HZ / windows.counts[in_steps]),
+        noise=(noise + 1e-9) * np.sqrt(NOISE_WINDOW_S * rate_hz / windows.counts[in_steps]),
+        disturbance=np.maximum(beside[in_steps] / np.median(beside[in_steps]) / USUAL_SPREAD, 1),
         pilot_phase=np.angle(gain[in_steps]),
         pilot_tone_shares=abs(tones) ** 2,
         pilot_at_markers=abs(gain[-2:]),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from micbench.errors import InputError
@@ -13,6 +13,9 @@ from micbench.signals.units import check_carrier
 SWEEP_DWELL_S = 0.028
 MIN_DWELL_S = 0.02
 PROBE_HZ = 1000.0
+PROBE_BANDS_HZ = ((200, 400), (860, 1_160), (1_680, 7_000))  # Clear of the pilot's tones.
+# Noise suppressors spare a sound that is over this soon, if a rest this long follows.
+BURST_S, REST_S = 0.11, 0.13
 MAX_STEPS = 5_000
 MAX_TAKE_S = 300
 Route = Literal["modulation_in", "arb"]
@@ -49,10 +52,17 @@ class Step:
             raise InputError(
                 f"a step must last at least {MIN_DWELL_S * 1e3:g} ms, not {self.dwell_s * 1e3:g} ms"
             )
+        if not 0 <= self.depth <= 1:
+            raise InputError(f"a probe's depth must be between 0 and 1, not {self.depth:g}")
+        if not any(low_hz <= self.probe_hz <= high_hz for low_hz, high_hz in PROBE_BANDS_HZ):
+            bands = ", ".join(f"{low_hz} to {high_hz}" for low_hz, high_hz in PROBE_BANDS_HZ)
+            raise InputError(
+                f"a probe of {self.probe_hz:g} Hz is not clear of the pilot. Choose from {bands} Hz"
+            )
 
 
 class Steps:
-    """Steps in one take, over the loudspeaker's pilot. Each gives every phone a level."""
+    """`steps` played in one take, over the loudspeaker's pilot. Each gives every phone a level."""
 
     def __init__(self, steps: Iterable[Step]) -> None:
         self.steps = tuple(steps)
@@ -62,15 +72,60 @@ class Steps:
 
 
 class Sweep(Steps):
+    """The carriers `carriers_hz` in turn, at one drive. The other arguments are those of a `Step`."""
+
     def __init__(
-        self, carriers_hz: Iterable[float], drive_vpp: float, dwell_s: float = SWEEP_DWELL_S
+        self,
+        carriers_hz: Iterable[float],
+        drive_vpp: float,
+        dwell_s: float = SWEEP_DWELL_S,
+        probe_hz: float = PROBE_HZ,
+        depth: float = 1.0,
     ) -> None:
-        super().__init__(Step(float(carrier_hz), float(drive_vpp), dwell_s) for carrier_hz in carriers_hz)
+        super().__init__(Step(float(hz), float(drive_vpp), dwell_s, probe_hz, depth) for hz in carriers_hz)
 
 
 class Probe(Sweep):
-    def __init__(self, carrier_hz: float, drive_vpp: float, dwell_s: float = 0.25) -> None:
-        super().__init__([carrier_hz], drive_vpp, dwell_s)
+    """One carrier with a probe tone. The arguments are those of a `Step`."""
+
+    def __init__(
+        self,
+        carrier_hz: float,
+        drive_vpp: float,
+        dwell_s: float = 0.25,
+        probe_hz: float = PROBE_HZ,
+        depth: float = 1.0,
+    ) -> None:
+        super().__init__([carrier_hz], drive_vpp, dwell_s, probe_hz, depth)
+
+
+class Bursts(Steps):
+    """`steps` in short bursts with rests between, which a phone's noise suppression lets through.
+
+    It takes about twice as long as `Steps`. The steps of each drive are shuffled, so that whatever a
+    suppressor remembers of one step becomes scatter and not a slope. A long step is played in several parts.
+    """
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        parts = [
+            replace(step, dwell_s=step.dwell_s / count)
+            for step in steps
+            for count in [math.ceil(step.dwell_s / (BURST_S + MIN_DWELL_S))]
+            for _ in range(count)
+        ]
+        # Multiples of the golden ratio spread neighbours far apart, and the same in every release.
+        order = sorted(
+            range(len(parts)), key=lambda index: (-parts[index].drive_vpp, index * 0.6180339887 % 1)
+        )
+        played: list[Step] = []
+        burst_s = math.inf
+        for step in (parts[index] for index in order):
+            if burst_s + step.dwell_s > BURST_S + MIN_DWELL_S or step.drive_vpp != played[-1].drive_vpp:
+                played.append(replace(step, dwell_s=REST_S, depth=0.0))
+                burst_s = 0.0
+            played.append(step)
+            burst_s += step.dwell_s
+        super().__init__([*played, *(replace(step, dwell_s=REST_S, depth=0.0) for step in played[-1:])])
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ BODY_START_S = OPENING_S + markers.MARKER_S + GUARD_S
 # Just far enough apart to tell in one step: a sharp resonance treats wider sidebands differently.
 PROBES_HZ = (1000.0, 960.0, 1040.0)
 CHECK_DWELL_S = 0.1
+# The pilot reaches this far into a rest, since the generator keeps time less well than the sound card.
+PILOT_MARGIN_S = 0.02
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,15 @@ class Timeline:
     steps: tuple[TimedStep, ...] = ()
 
     @property
+    def probed(self) -> list[TimedStep]:
+        """The steps that are not rests, with a check step at each end."""
+        return [step for step in self.steps if step.depth]
+
+    @property
+    def has_bursts(self) -> bool:
+        return any(not step.depth for step in self.steps)
+
+    @property
     def marker_numbers(self) -> tuple[int, int]:
         return 2 * self.number, 2 * self.number + 1
 
@@ -56,11 +67,20 @@ class Timeline:
 
 def schedule(number: int, steps: Sequence[Step], extra_s: float = 0.0, slack_s: float = 0.0) -> Timeline:
     """The steps back to back, each `extra_s` longer, between two copies of a check step."""
-    middle = sorted(steps, key=lambda step: (-step.drive_vpp, step.carrier_hz))
-    middle = [step for step in middle if step.drive_vpp == middle[0].drive_vpp]
-    check = replace(middle[len(middle) // 2], dwell_s=CHECK_DWELL_S)
+    middle = sorted(
+        (step for step in steps if step.depth), key=lambda step: (-step.drive_vpp, step.carrier_hz)
+    )
+    middle = [step for step in middle if step.drive_vpp == middle[0].drive_vpp] or list(steps)
+    check = replace(middle[len(middle) // 2], dwell_s=CHECK_DWELL_S, depth=middle[0].depth or 1.0)
     # The probes hop in an order that never repeats, so the steps can be found in the audio at one lag only.
-    hops = np.cumsum([0] + [1 + int(index**2 * 0.6180339887 % 1 < 0.5) for index in range(1, len(steps))])
+    # A rest already has the next step's probe, which saves the generator a command.
+    hops = np.cumsum(
+        [0]
+        + [
+            (1 + int(index**2 * 0.6180339887 % 1 < 0.5)) * bool(steps[index - 1].depth)
+            for index in range(1, len(steps))
+        ]
+    )
     probes_hz = [PROBES_HZ[1], *(PROBES_HZ[hop % 3] for hop in hops), PROBES_HZ[1]]
     timed, start_s = [], BODY_START_S
     for index, (step, probe_hz) in enumerate(zip([check, *steps, check], probes_hz, strict=True)):
@@ -83,10 +103,18 @@ def body_track(timeline: Timeline, body: Audio | None, rate_hz: int) -> np.ndarr
 
 
 def loudspeaker_track(timeline: Timeline, body: Audio | None, rms: float, rate_hz: int) -> np.ndarray:
-    """The markers round the body, and the pilot throughout if there are steps."""
+    """The markers round the body, and the pilot if there are steps. It pauses in their rests."""
     track = body_track(timeline, body, rate_hz)
     if timeline.steps:
-        track += rms * markers.pilot(timeline.duration_s, rate_hz)
+        pilot = rms * markers.pilot(timeline.duration_s, rate_hz)
+        for rest in (step for step in timeline.steps if not step.depth):
+            first, last = (
+                round(at_s * rate_hz)
+                for at_s in (rest.start_s + PILOT_MARGIN_S, rest.stop_s - PILOT_MARGIN_S)
+            )
+            if last - first > 2 * FADE_S * rate_hz:
+                pilot[first:last] *= 1 - fade(np.ones(last - first), rate_hz)
+        track += pilot
     for number, start_s in zip(timeline.marker_numbers, (OPENING_S, timeline.closing_s), strict=True):
         marker = markers.marker(number, rate_hz)
         track[round(start_s * rate_hz) :][: len(marker)] += rms * marker
@@ -99,12 +127,17 @@ def emitter_track(timeline: Timeline, full_scale_vpp: float, rate_hz: int) -> np
     counts = np.diff(
         [round(time_s * rate_hz) for time_s in (steps[0].start_s, *(step.stop_s for step in steps))]
     )
-    carrier_hz, probe_hz, drive_vpp = (
+    carrier_hz, probe_hz, drive_vpp, depth = (
         np.repeat([getattr(step, name) for step in steps], counts)
-        for name in ("carrier_hz", "probe_hz", "drive_vpp")
+        for name in ("carrier_hz", "probe_hz", "drive_vpp", "depth")
     )
-    ramp = round(FADE_S * rate_hz)  # A jump in drive would click.
-    total_vpp = np.cumsum(np.r_[np.zeros(ramp), drive_vpp])
-    peak = (total_vpp[ramp:] - total_vpp[:-ramp]) / ramp / full_scale_vpp
-    body = peak * envelope(oscillator(probe_hz, rate_hz), "am") * oscillator(carrier_hz, rate_hz)
+    peak, depth = _eased(drive_vpp, rate_hz) / full_scale_vpp, _eased(depth, rate_hz)
+    body = peak * envelope(depth * oscillator(probe_hz, rate_hz), "am") * oscillator(carrier_hz, rate_hz)
     return body_track(timeline, Audio(fade(body, rate_hz), rate_hz), rate_hz)
+
+
+def _eased(values: np.ndarray, rate_hz: int) -> np.ndarray:
+    """Each jump as a short ramp, since a jump would click."""
+    ramp = round(FADE_S * rate_hz)
+    total = np.cumsum(np.r_[np.zeros(ramp), values])
+    return (total[ramp:] - total[:-ramp]) / ramp

@@ -11,6 +11,9 @@ def against_truth(folder, truth=None):
     table = pd.read_csv(folder / "tables" / "table3.csv", index_col="phone")
     truth = pd.read_csv(folder / "truth.csv") if truth is None else pd.DataFrame(truth)
     truth = truth.set_index("phone").loc[table.index]
+    good_low_khz, good_high_khz = (
+        truth.get(f"good_{end}_khz", truth[f"best_{end}_khz"]) for end in ("low", "high")
+    )
     rows = table.assign(
         edge_error_khz=np.maximum(abs(table.low_khz - truth.low_khz), abs(table.high_khz - truth.high_khz)),
         best_is_right=table.best_khz.between(truth.best_low_khz, truth.best_high_khz),
@@ -20,9 +23,7 @@ def against_truth(folder, truth=None):
         low_is_covered=abs(table.low_khz - truth.low_khz) <= table.low_error_khz,
         high_is_covered=abs(table.high_khz - truth.high_khz) <= table.high_error_khz,
     )
-    carriers_right = (rows.edge_error_khz <= 0.3) & table.best_khz.between(
-        truth.good_low_khz, truth.good_high_khz
-    )
+    carriers_right = (rows.edge_error_khz <= 0.3) & table.best_khz.between(good_low_khz, good_high_khz)
     distance_right = rows.is_covered | (rows.distance_error <= 0.15)
     return rows.assign(carriers_right=carriers_right, is_right=carriers_right & distance_right)
 

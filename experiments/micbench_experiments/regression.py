@@ -1,31 +1,29 @@
 """The regression suite's sweep: each phone's noise floor, carrier range, best carrier, level and slope.
 
-Sweep the carrier at the reference distance, and again at half the drive. An emitter that is moved by hand
+Sweep the carrier at the reference distance, and check it at half the drive. An emitter that is moved by hand
 is taken to stand there already, unless you give --ask-position. Each of --repeats does it again with the
 phones reseated.
 """
 
 from typing import Annotated
 
-from pydantic import Field
-
 from micbench import lab
-from micbench.lab import CarrierHz, Decibels, Hz, Metres, Report, Rig, Run, Seconds, Vpp
+from micbench.lab import Report, Rig, Run, sweep_options
 
 
 def measure(
     rig: Rig,
-    start_hz: Annotated[CarrierHz, "The sweep's lowest carrier"] = 20_000,
-    stop_hz: Annotated[CarrierHz, "The sweep's highest carrier"] = 35_000,
-    step_hz: Annotated[Hz, "The step from one carrier to the next"] = 100,
-    drive_vpp: Annotated[Vpp | None, "The generator's drive, if not the bench file's drive_vpp"] = None,
-    dwell_s: Annotated[Seconds, "How long each carrier plays"] = lab.SWEEP_DWELL_S,
-    distance_m: Annotated[Metres, "The reference distance, from the emitter to the phones"] = 0.3,
-    repeats: Annotated[int, Field(ge=1, le=100), "How many seatings to sweep"] = 1,
-    band_db: Annotated[Decibels, Field(gt=0, le=40), "How far below its peak a carrier range ends"] = 10,
+    start_hz: sweep_options.StartHz = None,
+    stop_hz: sweep_options.StopHz = None,
+    step_hz: sweep_options.StepHz = 100,
+    drive_vpp: sweep_options.DriveVpp = None,
+    dwell_s: sweep_options.DwellS = lab.SWEEP_DWELL_S,
+    distance_m: sweep_options.ReferenceM = 0.3,
+    repeats: sweep_options.Repeats = 1,
+    band_db: sweep_options.BandDb = 10,
     ask_position: Annotated[bool, "Ask for a hand-moved emitter to be put at the reference distance"] = False,
 ) -> None:
-    carriers_hz = lab.carriers_between(start_hz, stop_hz, step_hz)
+    carriers_hz = lab.carriers_between(start_hz or rig.band_hz[0], stop_hz or rig.band_hz[1], step_hz)
     standing_rig = lab.with_standing_emitter(rig, ask_position)
     for seating in range(repeats):
         rig.expect(2 * (repeats - seating))

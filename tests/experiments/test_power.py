@@ -26,7 +26,7 @@ def test_the_least_drive_for_a_phones_own_reach_is_the_usual_drive(tmp_path):
     assert len(list((tmp_path / "plots").glob("*.png"))) == 3
 
 
-def test_a_weak_carrier_does_not_bend_a_plot_and_a_deaf_phone_is_not_ok(tmp_path, monkeypatch):
+def test_a_weak_carrier_does_not_bend_a_plot_and_a_deaf_phone_is_a_result(tmp_path, monkeypatch):
     plotted = {}
     monkeypatch.setattr(Report, "plot", lambda _, name, rows, **__: plotted.update({name: rows}))
     options = {"carriers_hz": "25.2k,28k", "distances_m": "0.3", "drives_vpp": "0.25,2"}
@@ -39,4 +39,4 @@ def test_a_weak_carrier_does_not_bend_a_plot_and_a_deaf_phone_is_not_ok(tmp_path
 
     line_db = plotted["drive"].query("phone == 'iPhone X'").groupby("drive_vpp").level_db_spl.median()
     assert np.diff(line_db) == pytest.approx([36], abs=1)
-    assert report.tables["power"].rows.status.tolist() == ["no demodulation", "ok"] and report.failed
+    assert report.tables["power"].rows.status.tolist() == ["ok", "no demodulation"] and not report.failed

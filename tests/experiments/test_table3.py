@@ -59,7 +59,7 @@ def test_a_phone_off_the_axis_unannounced_gets_a_reason(tmp_path, room):
 
     assert rows.status.tolist() == ["ok", "off the distance law"]
     assert "off the axis" in rows.note["Mi 8 Lite"]
-    assert rows.loc["Mi 8 Lite", ["low_khz", "best_khz", "max_distance_m"]].isna().all()
+    assert rows.max_distance_m.isna().tolist() == [False, True] and rows.carriers_right.all()
 
 
 @pytest.mark.parametrize(
@@ -106,11 +106,11 @@ def test_a_reach_inside_the_reference_distance_is_measured_too(tmp_path):
 
 
 def test_a_phone_near_the_noise_is_swept_again_more_slowly(tmp_path):
-    rows = table3(tmp_path, [phone("Galaxy S9"), phone("Mi 8 Lite")], {"drive_vpp": 0.17}, {"meter": None})
+    rows = table3(tmp_path, [phone("Galaxy S9"), phone("Mi 8 Lite")], {"drive_vpp": 0.13}, {"meter": None})
 
     assert_carriers_right(rows)
     sweeps = [take for take in Run(tmp_path).takes if take.label == "sweep"]
-    assert [list(take.clips) for take in sweeps[2:]] == [["Mi 8 Lite"]] * 2
+    assert [list(take.clips) for take in sweeps[2:]] == [["Mi 8 Lite"]]
     assert sweeps[2].entry.own_s > 2 * sweeps[0].entry.own_s
 
 

@@ -26,7 +26,7 @@ def test_a_field_is_in_the_key_only_when_it_is_not_at_its_default():
     assert key(Steps([Step(27_000, 0.5)]), Placement(0.3, offsets_m={"Phone 1": 0.01})) == plain
     others = {
         key(Steps([Step(27_000, 0.5, depth=0)])),
-        key(Steps([Step(27_000, 0.5, probe_hz=500)])),
+        key(Steps([Step(27_000, 0.5, probe_hz=300)])),
         key(Steps([Step(27_000, 0.5)]), Placement(0.3, axes={"angle_deg": 0.0})),
         key(Steps([Step(27_000, 0.5)]), Placement(0.3, batch=1)),
     }

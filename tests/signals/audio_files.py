@@ -14,13 +14,13 @@ CODECS = {
 }
 
 
-def save(stem, samples, rate_hz, codec):
+def save(stem, samples, rate_hz, codec, bit_rate=None):
     """`samples` is one channel, or (channels, frames)."""
     samples = np.ascontiguousarray(np.atleast_2d(samples), np.float32)
     layout, path = ["mono", "stereo"][len(samples) - 1], stem.with_name(stem.name + CODECS[codec])
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate_hz, layout=layout)
-        stream.codec_context.bit_rate = 64_000 * len(samples)
+        stream.codec_context.bit_rate = (bit_rate or 64_000) * len(samples)
         frame = av.AudioFrame.from_ndarray(samples, "fltp", layout)
         frame.sample_rate = rate_hz
         container.mux(stream.encode(frame))

@@ -29,12 +29,22 @@ USUAL_PEAK_V = 5.0
 
 
 def record(
-    stimulus, phone, rate_hz=48_000, *, distance_m=0.3, lead_in_s=0.5, tail_s=0.5, emitter=None, seed=0
+    stimulus,
+    phone,
+    rate_hz=48_000,
+    *,
+    distance_m=0.3,
+    lead_in_s=0.5,
+    tail_s=0.5,
+    emitter=None,
+    seed=0,
+    overload_pa=None,
 ):
     """What a phone records of a (frames, 2) stimulus at 192 kHz: float32 mono, in 16-bit steps.
 
     Channel 1 is the loudspeaker, where 0.05 rms makes 72 dB SPL. Channel 2 is the emitter, where a peak of
-    0.9 is the usual drive. Noise suppression is not modelled.
+    0.9 is the usual drive. Noise suppression is not modelled. With `overload_pa` the microphone
+    limits softly, so that a strong carrier also lowers its gain for audible sound.
     """
     padding = (round(lead_in_s * RATE_HZ), round(tail_s * RATE_HZ))
     left, right = np.pad(np.asarray(stimulus, float), (padding, (0, 0))).T
@@ -46,6 +56,8 @@ def record(
     )
     p = _filtered(pressure, phone.port_response(FREQUENCY_HZ))
     output = p + phone.k2_per_pa * p**2 / (1 + (p / phone.saturation_pa) ** 2)
+    if overload_pa:
+        output = overload_pa * np.tanh(output / overload_pa)
     anti_alias = signal.firwin(1_025, 0.47 * min(rate_hz, 48_000), window=("kaiser", 10), fs=RATE_HZ)
     output = _filtered(output, phone.audio_response(FREQUENCY_HZ) * abs(np.fft.rfft(anti_alias, TAPS)))
     instants = np.arange(0, len(output) - 1, RATE_HZ / (rate_hz * (1 + phone.drift_ppm * 1e-6)))

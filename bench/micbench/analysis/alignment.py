@@ -23,7 +23,6 @@ STRETCH_S, MARGIN_S = 60, 1
 @dataclass(frozen=True)
 class Sighting:
     time_s: float
-    amplitude: float  # Of the marker's code.
 
 
 def _marker_band(samples: np.ndarray, count: int) -> np.ndarray:
@@ -74,8 +73,8 @@ class MarkerSearch:
             peaks += first_s * BAND_RATE_HZ
             own = peaks // (STRETCH_S * BAND_RATE_HZ) == start_s // STRETCH_S
             found.append([each[own] for each in (peaks, *details)])
-        peaks, self._fractions, self._strengths, self._codes = map(np.concatenate, zip(*found, strict=True))
-        self._times_s = (peaks + self._fractions) / BAND_RATE_HZ
+        peaks, fractions, self._strengths, self._codes = map(np.concatenate, zip(*found, strict=True))
+        self._times_s = (peaks + fractions) / BAND_RATE_HZ
         self._code_norms = np.linalg.norm(self._codes, axis=1) + 1e-30
 
     def sightings(self, number: int) -> list[Sighting]:
@@ -85,13 +84,7 @@ class MarkerSearch:
         found: list[Sighting] = []
         for index in heard[np.argsort(-self._strengths[heard])]:
             if all(abs(self._times_s[index] - other.time_s) > markers.MARKER_S for other in found):
-                # Between two samples of the band a match reads up to 3 dB low,
-                # so delay the template to meet it.
-                delay = np.exp(
-                    -2j * np.pi * np.arange(len(template)) / len(template) * self._fractions[index]
-                )
-                amplitude = abs(np.vdot(fft.ifft(fft.fft(template) * delay), self._codes[index]))
-                found.append(Sighting(float(self._times_s[index]), float(amplitude)))
+                found.append(Sighting(float(self._times_s[index])))
         return sorted(found, key=lambda sighting: sighting.time_s)
 
     def align(self, timeline: Timeline, opening: Sighting, closing: Sighting) -> Alignment:

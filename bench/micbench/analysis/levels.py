@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from micbench.signals.timeline import BODY_START_S, Timeline
 COLUMNS = (
     *("phone", "take", "label", "seating", "distance_m", "status", "detail", "carrier_hz", "drive_vpp"),
     *("level_db", "level_db_spl", "noise_db", "off_axis_db", "room_error_db"),
+    *("step_noise_db", "place_in_burst"),
 )
 
 
@@ -37,21 +39,47 @@ def _probe_levels(clip: _StoredClip) -> ProbeLevels:
 
 
 def levels(*takes: Take) -> pd.DataFrame:
-    """A row per phone and step. An invalid clip gives one row, with its status and no level.
+    """The level of every step in `takes`: a DataFrame with a row for each phone and step.
+
+    A recording that is not valid gives one row, with its status and no level. The takes' axes and tags
+    are columns too.
 
     `level_db` and `noise_db` are in dB SPL with a meter, and against the pilot without one.
+    `step_noise_db` is `noise_db`, or more where a bump or a voice disturbed the step.
     `off_axis_db` is what the phone lost by standing beside the axis; it has not been added back.
     `room_error_db` is the standard error that room modes leave in the pilot's calibration.
+    `place_in_burst` counts a burst's steps from 1, and is 0 in a take without bursts.
     """
-    parts = [_rows(take, phone) for take in takes if not take.entry.sounds for phone in take.clips]
-    if not parts:
+    clips = [(take, phone) for take in takes if not take.entry.sounds for phone in take.clips]
+    if not clips:
         return pd.DataFrame(columns=list(COLUMNS), dtype=float)
-    return pd.DataFrame(
+    parts = [_rows(take, phone) for take, phone in clips]
+    counts = [np.size(part["level_db"]) for part in parts]
+    rows = pd.DataFrame(
         {
-            name: np.concatenate([np.full(np.size(part["level_db"]), part[name]) for part in parts])
+            name: np.concatenate(
+                [np.full(count, part[name]) for part, count in zip(parts, counts, strict=True)]
+            )
             for name in COLUMNS
         }
     )
+    own = pd.DataFrame([{**take.tags, **take.placement.axes} for take, _ in clips])
+    own = own.drop(columns=list(COLUMNS), errors="ignore").iloc[np.repeat(own.index, counts)]
+    return rows.join(own.reset_index(drop=True))
+
+
+def measured_probes(take: Take, phone: str) -> ProbeLevels:
+    """What a take's steps left in a phone's recording, whose markers must have been found."""
+    clip = take.clips[phone]
+    assert clip.alignment
+    timeline = take.entry.attempts[clip.attempt]
+    return _probe_levels(_StoredClip(clip.checksum, clip.alignment, timeline, take, phone))
+
+
+def _places_in_bursts(timeline: Timeline) -> list[int]:
+    steps = (step for step in timeline.steps if not step.is_check)
+    places = accumulate(steps, lambda place, step: place + 1 if step.depth else 0, initial=0)
+    return [place * timeline.has_bursts for place in places if place]
 
 
 def _rows(take: Take, phone: str) -> dict:
@@ -69,8 +97,8 @@ def _rows(take: Take, phone: str) -> dict:
     if clip.status != OK or clip.alignment is None:
         return rows
     timeline = take.entry.attempts[clip.attempt]
-    measured = _probe_levels(_StoredClip(clip.checksum, clip.alignment, timeline, take, phone))
-    steps = timeline.steps[1:-1]
+    measured, steps = measured_probes(take, phone), timeline.probed[1:-1]
+    rows["place_in_burst"] = _places_in_bursts(timeline)
     rows["carrier_hz"] = carriers_hz = np.array([step.carrier_hz for step in steps])
     rows["drive_vpp"] = [step.drive_vpp for step in steps]
     pilot_db = 0.0
@@ -83,27 +111,24 @@ def _rows(take: Take, phone: str) -> dict:
     rows["level_db"] = level_db = 20 * np.log10(measured.amplitude[1:-1] + 1e-12) + pilot_db
     rows["level_db_spl"] = level_db if pilot else np.nan
     rows["noise_db"] = 20 * np.log10(measured.noise[1:-1]) + pilot_db
+    rows["step_noise_db"] = rows["noise_db"] + 20 * np.log10(measured.disturbance[1:-1])
     rows["off_axis_db"] = 0.0
     if place.distance_m:
         conditions = take.header.conditions
-        offset_m = next(known.offset_m for known in take.header.phones if known.name == phone) - place.aim_m
         diameter_m = conditions.emitter_diameter_m
         rows["off_axis_db"] = conditions.air.off_axis_loss_db(
-            carriers_hz, diameter_m, offset_m, place.distance_m
+            carriers_hz, diameter_m, take.offset_m(phone), place.distance_m
         )
     return rows
 
 
 def step_lag_s(take: Take, phone: str) -> float:
     """How much later than the timeline says the steps lie in a valid clip."""
-    clip = take.clips[phone]
-    assert clip.alignment
-    timeline = take.entry.attempts[clip.attempt]
-    return _probe_levels(_StoredClip(clip.checksum, clip.alignment, timeline, take, phone)).lag_s
+    return measured_probes(take, phone).lag_s
 
 
 def heard(take: Take, phone: str, rate_hz: int = 16_000) -> Audio:
-    """What a phone recorded of the take's body, in step with what the loudspeaker played."""
+    """What `phone` recorded of the body of `take`, at `rate_hz` and in step with the loudspeaker."""
     return heard_channels(take, phone, rate_hz)[0]
 
 

@@ -14,6 +14,7 @@ from micbench.signals.timeline import OPENING_S, PROBES_HZ, TimedStep, Timeline
 LOW_RATE_HZ, HIGH_RATE_HZ = 4_000, 16_000  # The first holds the pilot and the usual probes.
 MAX_LAG_S = 0.25  # Between the host's clock and the sound: the card's latency error and the travel time.
 NOISE_WINDOW_S = 0.024
+ECHO_REACH_S = 0.004
 # A step is disturbed where the noise on both sides of its probe is well over the take's usual.
 SIDE_OFFSETS_HZ = (-330, -250, -170, 170, 250, 330)
 USUAL_SPREAD = 1.6
@@ -29,7 +30,8 @@ class ProbeLevels:
     disturbance: np.ndarray  # The factor by which a bump or a voice raised the noise during the step.
     pilot_phase: np.ndarray  # Near zero throughout unless samples were lost.
     pilot_tone_shares: np.ndarray  # Each tone's share of the pilot's power.
-    pilot_at_markers: np.ndarray  # Its amplitude during the two markers' codes.
+    # The pilot against each marker. AGC moves both, but noise suppression spares the brief marker.
+    pilot_over_markers_db: np.ndarray
     lag_s: float  # How much later than the timeline says the steps lie in the recording.
 
 
@@ -92,6 +94,19 @@ def _fit_pilot(windows: _Windows, samples: np.ndarray) -> tuple[np.ndarray, np.n
     return pilot, gain, tones
 
 
+def _marker_amplitudes(recording: Audio, alignment: Alignment, timeline: Timeline) -> np.ndarray:
+    """Of the two markers' codes. A desk's echo splits a match in two, so its energy is summed."""
+    amplitudes, reach = [], round(ECHO_REACH_S * HIGH_RATE_HZ)
+    for number, start_s in zip(timeline.marker_numbers, (OPENING_S, timeline.closing_s), strict=True):
+        code = markers.code(number, HIGH_RATE_HZ)
+        at_s = alignment.start_s + (start_s + markers.CHIRP_S) * (1 + alignment.drift_ppm * 1e-6)
+        heard = recording.cut(at_s - ECHO_REACH_S, markers.CODE_S + 2 * ECHO_REACH_S).at_rate(HIGH_RATE_HZ)
+        # Under the same window as the pilot, so that a gain that is changing counts alike for both.
+        match = np.correlate(heard.samples, code * np.hanning(len(code)))[: 2 * reach]
+        amplitudes.append(np.linalg.norm(match) / len(code))
+    return np.array(amplitudes) + 1e-30
+
+
 def probe_levels(recording: Audio, alignment: Alignment, timeline: Timeline) -> ProbeLevels:
     steps = timeline.probed
     rate_hz = LOW_RATE_HZ if max(step.probe_hz for step in steps) < 1_400 else HIGH_RATE_HZ
@@ -131,6 +146,7 @@ def probe_levels(recording: Audio, alignment: Alignment, timeline: Timeline) -> 
         disturbance=np.maximum(beside[in_steps] / np.median(beside[in_steps]) / USUAL_SPREAD, 1),
         pilot_phase=np.angle(gain[in_steps]),
         pilot_tone_shares=abs(tones) ** 2,
-        pilot_at_markers=abs(gain[-2:]),
+        pilot_over_markers_db=20
+        * np.log10(abs(gain[-2:]) / _marker_amplitudes(recording, alignment, timeline) + 1e-9),
         lag_s=lag_s,
     )

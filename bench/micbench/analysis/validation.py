@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from micbench.analysis.alignment import MarkerSearch, Sighting
+from micbench.analysis.alignment import MarkerSearch
 from micbench.analysis.gaps import find_gap
-from micbench.analysis.probes import ProbeLevels, probe_levels
+from micbench.analysis.tones import check_tones
 from micbench.runs.records import Alignment, Clip
 from micbench.runs.status import Status
 from micbench.signals.audio import Audio
@@ -22,8 +22,6 @@ MAX_DRIFT_PPM = 500
 FULL_SCALE = 0.99
 MAX_CLIPPED_SAMPLES = 3
 LOWEST_FLAT_TOP = 0.1  # Below this, rounding to 16 bits flattens the peaks of a clean low tone too.
-MAX_PILOT_FADE_DB = 1.5
-MAX_PILOT_PHASE = 0.6
 
 
 def check_clip(
@@ -63,7 +61,7 @@ def check_clip(
         error_ms = alignment.drift_ppm * span_s / 1e3
         fault = Clip(Status.LOST_SAMPLES, f"the markers are {error_ms:+.1f} ms from where they should be")
     if not fault and timeline.steps:
-        fault = _check_tones(probe_levels(recording, alignment, timeline), opening, closing)
+        fault = check_tones(recording, alignment, timeline)
     return (
         Clip(fault.status, fault.detail, alignment=alignment)
         if fault
@@ -81,22 +79,3 @@ def _find_clipping(audio: Audio) -> Clip | None:
     if count <= MAX_CLIPPED_SAMPLES:
         return None
     return Clip(Status.CLIPPING, f"{count} samples are at full scale: lower the drive or the volume")
-
-
-def _check_tones(levels: ProbeLevels, opening: Sighting, closing: Sighting) -> Clip | None:
-    # AGC moves marker and pilot together. Noise suppression spares the brief marker.
-    before, after = levels.pilot_at_markers / (opening.amplitude, closing.amplitude)
-    if abs(fade_db := 20 * np.log10(after / before + 1e-9)) > MAX_PILOT_FADE_DB:
-        detail = f"the pilot changed by {fade_db:+.1f} dB against the markers: try another audio source"
-        return Clip(Status.NOISE_SUPPRESSION, detail)
-    if np.quantile(abs(levels.pilot_phase), 0.9) > MAX_PILOT_PHASE:
-        return Clip("pilot lost", "the pilot cannot be followed: samples were lost, or noise covers it")
-    first, last = levels.amplitude[[0, -1]]
-    # The room's echo of the step before, and noise, also move a weak check step.
-    if abs(first - last) > 0.2 * max(first, last) + 0.05 * levels.amplitude.max() + 5 * levels.noise[0]:
-        detail = (
-            f"a repeated step changed by {20 * np.log10(last / first):+.1f} dB: "
-            "noise suppression erased the tone, or the amplifier or the emitter changed"
-        )
-        return Clip("probe changed", detail)
-    return None

@@ -96,9 +96,9 @@ def cut_stimulus(path: Path, timelines: Sequence[Timeline]) -> list[Microphone]:
         rate_hz := slowed_rate_hz(channels[0].loaded(), timelines[0])
     ):
         return [_wrongly_played(distinct[0], f"it was played too slowly, at {rate_hz / 1e3:g} kHz")]
-    return sorted(
-        map(_whole_or_nothing, distinct), key=lambda microphone: int(microphone.settings["channel"])
-    )
+    is_long_enough = channels[0].duration_s >= sum(timeline.duration_s for timeline in timelines)
+    judged = [_whole_or_nothing(microphone, is_long_enough) for microphone in distinct]
+    return sorted(judged, key=lambda microphone: int(microphone.settings["channel"]))
 
 
 def _ranked(microphones: list[Microphone]) -> list[Microphone]:
@@ -164,9 +164,13 @@ def _hear_alike(first: Microphone, second: Microphone) -> bool:
     return bool((abs(one.amplitude - other.amplitude) <= allowed).all())
 
 
-def _whole_or_nothing(microphone: Microphone) -> Microphone:
+def _whole_or_nothing(microphone: Microphone, is_long_enough: bool) -> Microphone:
     """Figures need all of the stimulus, played at its own rate."""
     clips = {cut.clip.status: cut.clip for cut in microphone.cuts}
+    suppresses = clips.keys() & {Status.NOISE_SUPPRESSION, Status.NOISE_GATE}
+    if suppresses and is_long_enough and clips.keys() & {Status.MUTED, Status.CUT_SHORT, Status.NO_MARKER}:
+        cause = "it erased parts of the stimulus, even short bursts: record with it switched off"
+        return microphone.failed(Status.NOISE_SUPPRESSION, cause)
     if Status.MUTED in clips:
         return microphone.failed(Status.MUTED, clips[Status.MUTED].detail)
     if Status.CUT_SHORT in clips or (Status.NO_MARKER in clips and len(clips) > 1):

@@ -26,7 +26,7 @@ def resampled_rate_hz(timeline: Timeline, levels: ProbeLevels) -> int | None:
     loudest_vpp = max(step.drive_vpp for step in timeline.steps)
     swept = sorted(
         (step.carrier_hz, amplitude, noise)
-        for step, amplitude, noise in zip(timeline.steps, levels.amplitude, levels.noise, strict=True)
+        for step, amplitude, noise in zip(timeline.probed, levels.amplitude, levels.noise, strict=True)
         if step.drive_vpp == loudest_vpp and not step.is_check
     )
     carriers_hz, amplitudes, noises = np.transpose(swept)

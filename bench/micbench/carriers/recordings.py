@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from micbench.carriers.cutting import Microphone, cut_stimulus, cut_takes
+from micbench.carriers.responses import SWEEP
 from micbench.carriers.stimulus import read_stimulus
-from micbench.carriers.sweeps import SWEEP
 from micbench.errors import InputError
 from micbench.report.report import Report
 from micbench.rig.config.spelling import did_you_mean

@@ -1,201 +1,213 @@
-"""A phone's response across carriers, from sweeps at falling drives."""
+"""A phone's response across carriers: its curve, its best carrier and the edges of its range."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from micbench.analysis.validation import CLIPPING
-from micbench.carriers.smoothing import Curve, smooth
-from micbench.runs.records import OK, Conditions
+from micbench.carriers.emitter_response import without_emitter_db
+from micbench.carriers.problems import NO_DEMODULATION, RUN_STOPPED, TOO_WEAK, Problem
+from micbench.carriers.smoothing import DB_PER_NEPER, Curve, smooth
+from micbench.carriers.square_law import LinearSweep, linear_sweep, on_axis, running_median
+from micbench.runs.records import Conditions
+from micbench.runs.status import Status
 
-TOO_WEAK = "too weak"
-COMPRESSED = "compressed"
-UNCONFIRMED = "slope not checked"
-# A sweep at a lower drive may cure these.
-WANTS_LOWER_DRIVE = (CLIPPING, COMPRESSED, UNCONFIRMED)
+Bound = Literal["", "at least", "at most"]
 
 MIN_DEMODULATION_SNR_DB = 10
 MIN_EDGE_SNR_DB = 8
-MAX_COMPRESSION_DB = 0.25  # It moves a typical band edge by under 0.1 kHz.
-MAX_OVERDRIVEN_SLOPE = 3  # Clipping ahead of an AGC squeezes the pilot most, and so raises the slope.
 ROOM_RIPPLE = 0.03  # The part of a step's error that a higher drive does not shrink.
-DB_PER_NEPER = 20 / np.log(10)
+PEAK_CLEAR_DB = 0.5  # A sweep that ends less than this under its peak may not have passed it.
+SECOND_BAND_CLEAR_DB = 1.0
+MAX_SUPPRESSED_SCATTER_DB = 1.5
 
-
-@dataclass(frozen=True)
-class Problem:
-    """Why a phone has no figures."""
-
-    status: str
-    detail: str
+# Standard errors of an edge's depth under the peak that no repeat shrinks.
+SHAPE_ERROR_DB = 0.11  # The smoothing, and the phone's place in the beam.
+RIPPLE_LEFT = 0.09  # Of each ripple that was taken out.
+SUPPRESSOR_ERROR_DB = 0.15
+UNSEEN_RIPPLE_DB, FINE_STEP_HZ, COARSE_STEP_HZ = 0.7, 200, 500  # Coarse steps cannot show a ripple.
+BETWEEN_STEPS = 0.25  # The share of a step by which the curve between two carriers may be misplaced.
 
 
 @dataclass(frozen=True)
 class Edge:
+    """A carrier that was read off the curve. Its errors are 95 % half-widths."""
+
     hz: float
-    error_hz: float  # 95 %
-    is_bound: bool  # The band goes on beyond the sweep.
+    error_hz: float
+    bound: Bound = ""  # Set where the sweep ended too soon to tell more.
+    lasting_error_hz: float = 0.0  # The part of `error_hz` that repeats do not shrink.
+
+    @property
+    def chance_error_hz(self) -> float:
+        return float(np.sqrt(np.maximum(self.error_hz**2 - self.lasting_error_hz**2, 0)))
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """Levels are on the axis at `distance_m` and `drive_vpp`, scaled up from `linear_drive_vpp`."""
+    """One phone's demodulated level against the carrier, on the axis at `distance_m` and `drive_vpp`."""
 
     curve: Curve
     points: pd.DataFrame  # carrier_hz, level_db
-    best_hz: float
-    best_error_hz: float
-    peak_db: float
+    best: Edge
     low: Edge
     high: Edge
+    second_band_hz: tuple[float, float] | None
+    peak_db: float
     slope: float  # dB per dB of drive, between the two highest drives that gave valid takes.
-    noise_db: float  # In one step at the linear drive.
     edge_snr_db: float
     distance_m: float
     drive_vpp: float
-    linear_drive_vpp: float
+    linear_drive_vpp: float  # The peak was measured at this drive, and scaled up.
+    highest_level_db: float  # Up to which the phone is known to obey the square law.
+    suppresses: bool  # It has noise suppression, and was measured in bursts.
 
 
-class _Sweep:
-    """One drive's amplitudes per carrier, on the axis, scaled by the square law to the full drive."""
-
-    def __init__(self, rows: pd.DataFrame, full_vpp: float) -> None:
-        self.drive_vpp = float(rows.drive_vpp.iloc[0])
-        # Of a carrier that was played again for longer, the quieter measurement counts.
-        order = np.argsort(rows.noise_db.to_numpy(), kind="stable")
-        self.carriers_hz, first = np.unique(rows.carrier_hz.to_numpy()[order], return_index=True)
-        scale_db = rows.off_axis_db.to_numpy() + 40 * np.log10(full_vpp / self.drive_vpp)
-        power, noise_power = (
-            10 ** ((rows[name].to_numpy() + scale_db)[order[first]] / 10) for name in ("level_db", "noise_db")
-        )
-        self.noise = np.sqrt(noise_power)
-        # Noise adds to a magnitude. The floor keeps a level that is all noise finite.
-        self.amplitude = np.sqrt(np.maximum(power - noise_power / 2, noise_power / 10))
-
-
-def _shortfall_db(loud: _Sweep, quiet: _Sweep) -> tuple[float, float]:
-    """How far the loud sweep's top lies under the square law, with its standard error."""
-    _, in_loud, in_quiet = np.intersect1d(loud.carriers_hz, quiet.carriers_hz, return_indices=True)
-    high, low, noise = loud.amplitude[in_loud], quiet.amplitude[in_quiet], quiet.noise[in_quiet]
-    top = high > 0.7 * np.sort(high)[-3]
-    ratio = low[top].sum() / high[top].sum()
-    spread = max(np.std(low[top] - ratio * high[top], ddof=1), noise[top].mean() / np.sqrt(2))
-    return DB_PER_NEPER * np.log(ratio), DB_PER_NEPER * spread / low[top].mean() / np.sqrt(top.sum())
-
-
-def _edge(curve: Curve, shape_db: np.ndarray, best: int, band_db: float, direction: int) -> Edge:
-    outward = slice(best, None, direction)
-    frequency_hz, below_db = curve.frequency_hz[outward], shape_db[best] - shape_db[outward]
-    if below_db.max() <= band_db:
-        return Edge(float(frequency_hz[-1]), np.nan, True)
-
-    def crossing_hz(depth_db: float) -> float:
-        return float(np.interp(depth_db, np.maximum.accumulate(below_db), frequency_hz))
-
-    error_db = 2 * np.hypot(curve.error_db[outward][np.argmax(below_db > band_db)], curve.error_db[best])
-    return Edge(
-        crossing_hz(band_db),
-        abs(crossing_hz(band_db + error_db) - crossing_hz(band_db - error_db)) / 2,
-        False,
-    )
-
-
-def phone_response(rows: pd.DataFrame, conditions: Conditions, band_db: float = 10) -> Response | Problem:
+def phone_response(
+    rows: pd.DataFrame, conditions: Conditions, band_db: float = 10, suppresses: bool = False
+) -> Response | Problem:
     """From one phone's `levels` rows of sweeps at one position. Two drives must agree with the square law."""
     if rows.empty:
-        return Problem("not measured", "the run stopped before this phone's sweep")
-    valid = rows[rows.status == OK]
-    failed = rows[rows.status != OK]
+        return RUN_STOPPED
+    valid, failed = rows[rows.status == Status.OK], rows[rows.status != Status.OK]
     # Clipping is only the reason while the lowest drive clips too.
-    failed = failed[(failed.status != CLIPPING) | ~(failed.drive_vpp > valid.drive_vpp.min())]
+    failed = failed[(failed.status != Status.CLIPPING) | ~(failed.drive_vpp > valid.drive_vpp.min())]
     failure = None if failed.empty else Problem(failed.status.iloc[-1], failed.detail.iloc[-1])
-    full_vpp = float(rows.drive_vpp.max())
-    sweeps = [_Sweep(group, full_vpp) for _, group in valid.groupby("drive_vpp")][::-1]
-    sweeps = [sweep for sweep in sweeps if len(sweep.carriers_hz) >= 5]
-    if not sweeps:
-        return failure or Problem("too few carriers", "fewer than five carriers were played")
+    if valid.empty:
+        return failure or RUN_STOPPED
+    full_vpp, points = float(rows.drive_vpp.max()), on_axis(valid)
+    if silence := _silence(points, full_vpp):
+        return silence
+    sweep = linear_sweep(points, full_vpp, suppresses)
+    if isinstance(sweep, Problem):
+        return failure or sweep
+    return _fit(sweep, conditions, band_db, float(valid.distance_m.iloc[0]), full_vpp, suppresses)
 
-    snr_db = DB_PER_NEPER * np.log(np.sort(sweeps[0].amplitude / sweeps[0].noise)[-3])
-    if snr_db < MIN_DEMODULATION_SNR_DB:
-        return Problem(
-            "no demodulation", "no carrier left a probe above the noise: is the amplifier on, and aimed?"
-        )
-    if len(sweeps) == 1:
-        return failure or Problem(UNCONFIRMED, "only one drive was swept, so demodulation is unconfirmed")
 
-    slopes = []
-    for loud, quiet in pairwise(sweeps):
-        shortfall_db, error_db = _shortfall_db(loud, quiet)
-        slopes.append(2 - shortfall_db / (DB_PER_NEPER * np.log(loud.drive_vpp / quiet.drive_vpp)))
-        if abs(shortfall_db) <= MAX_COMPRESSION_DB + 3 * error_db:
-            return _fit(
-                loud, quiet, conditions, band_db, slopes[0], float(valid.distance_m.iloc[0]), full_vpp
-            )
-    detail = (
-        f"the level rises {slopes[-1]:.2f} dB per dB of drive, not 2, even at {sweeps[-1].drive_vpp:.3g} Vpp"
+def _silence(points: pd.DataFrame, full_vpp: float) -> Problem | None:
+    """Where no carrier left a probe, at the highest drive that it was played at."""
+    points = points[points.drive_vpp == points.groupby("carrier_hz").drive_vpp.transform("max")]
+    points = points.sort_values("carrier_hz")
+    neighbours = max(min(len(points) // 12, 9), 1)  # A voice can lift a few steps in a row.
+    if running_median(points.level_db - points.noise_db, neighbours).max() >= MIN_DEMODULATION_SNR_DB:
+        return None
+    floor_db = (
+        np.median(points.noise_db + 40 * np.log10(full_vpp / points.drive_vpp)) + MIN_DEMODULATION_SNR_DB
     )
-    return failure or Problem(COMPRESSED if slopes[-1] < MAX_OVERDRIVEN_SLOPE else "not square law", detail)
+    return Problem(NO_DEMODULATION, "no carrier left a probe above the noise", float(floor_db))
 
 
 def _fit(
-    loud: _Sweep,
-    quiet: _Sweep,
+    sweep: LinearSweep,
     conditions: Conditions,
     band_db: float,
-    slope: float,
     distance_m: float,
     full_vpp: float,
+    suppresses: bool,
 ) -> Response | Problem:
-    # Exposure limits can leave the loud sweep fewer carriers than the quiet one; figures are for the loud.
-    carriers_hz = loud.carriers_hz
-    amplitudes, noises = (
-        np.array([getattr(loud, name), np.interp(carriers_hz, quiet.carriers_hz, getattr(quiet, name))])
-        for name in ("amplitude", "noise")
-    )
-    weights = 1 / (noises**2 / 2 + (ROOM_RIPPLE * loud.amplitude) ** 2)
-    amplitude = (weights * amplitudes).sum(axis=0) / weights.sum(axis=0)
-    level_db = DB_PER_NEPER * np.log(amplitude)
+    points = sweep.points
+    carriers_hz, level_db, noise_db = points[["carrier_hz", "level_db", "noise_db"]].to_numpy().T
     # A point's weight follows its neighbours' level; following its own would favour the lucky ones.
-    typical = np.convolve(np.pad(amplitude, 2, "edge"), np.ones(5) / 5, "valid")
-    variance_db2 = DB_PER_NEPER**2 * (ROOM_RIPPLE**2 + (loud.noise / typical) ** 2 / 2)
-    curve = smooth(carriers_hz, level_db, variance_db2, band_db + 4)
+    noise = 10 ** ((noise_db - running_median(level_db)) / 20)
+    variance_db2 = DB_PER_NEPER**2 * (ROOM_RIPPLE**2 + noise**2 / 2)
+    curve = smooth(carriers_hz, level_db, variance_db2, band_db + 4, points.place_in_burst.to_numpy())
 
-    shape_db = curve.level_db - 2 * conditions.emitter_db(curve.frequency_hz)
+    shape_db = without_emitter_db(curve, conditions)
     best = int(shape_db.argmax())
-    peak_db, noise_db = float(curve.level_db[best]), float(DB_PER_NEPER * np.log(np.median(loud.noise)))
-    if (edge_snr_db := peak_db - band_db - noise_db) < MIN_EDGE_SNR_DB:
+    peak_db = float(curve.level_db[best])
+    in_band = np.interp(carriers_hz, curve.frequency_hz, shape_db) >= shape_db[best] - band_db - 3
+    quietest_db = points[in_band].groupby("carrier_hz").noise_db.min().median()
+    if (edge_snr_db := float(peak_db - band_db - quietest_db)) < MIN_EDGE_SNR_DB:
         return Problem(
-            TOO_WEAK, f"the peak is only {peak_db - noise_db:.0f} dB above the noise: raise the drive"
+            TOO_WEAK, f"the peak is only {peak_db - quietest_db:.0f} dB above the noise: raise the drive"
         )
-    as_good_hz = curve.frequency_hz[shape_db >= shape_db[best] - 2 * curve.error_db[best]]
+    if suppresses and curve.scatter_db > MAX_SUPPRESSED_SCATTER_DB:
+        detail = f"it changes even short bursts, by {curve.scatter_db:.1f} dB: record with it switched off"
+        return Problem(Status.NOISE_SUPPRESSION, detail)
+
+    step_hz = float(np.median(np.diff(np.unique(carriers_hz)))) if np.ptp(carriers_hz) else 0.0
+    lasting_db = np.linalg.norm(
+        [
+            SHAPE_ERROR_DB,
+            sweep.error_db,
+            SUPPRESSOR_ERROR_DB * suppresses,
+            np.interp(step_hz, [FINE_STEP_HZ, COARSE_STEP_HZ], [0, UNSEEN_RIPPLE_DB]),
+            *(RIPPLE_LEFT * echo.ripple_db for echo in curve.echoes),
+        ]
+    )
+    shape = _Shape(curve, shape_db, best, float(lasting_db), BETWEEN_STEPS * step_hz)
     return Response(
         curve=curve,
-        points=pd.DataFrame({"carrier_hz": carriers_hz, "level_db": level_db}),
-        best_hz=float(curve.frequency_hz[best]),
-        best_error_hz=float(np.ptp(as_good_hz) + curve.frequency_hz[1] - curve.frequency_hz[0]) / 2,
+        points=points[["carrier_hz", "level_db"]],
+        best=shape.peak(),
+        low=shape.edge(band_db, -1),
+        high=shape.edge(band_db, +1),
+        second_band_hz=shape.second_band_hz(band_db),
         peak_db=peak_db,
-        low=_edge(curve, shape_db, best, band_db, -1),
-        high=_edge(curve, shape_db, best, band_db, +1),
-        slope=float(slope),
-        noise_db=noise_db - 40 * float(np.log10(full_vpp / loud.drive_vpp)),
+        slope=sweep.slope,
         edge_snr_db=edge_snr_db,
         distance_m=distance_m,
         drive_vpp=full_vpp,
-        linear_drive_vpp=loud.drive_vpp,
+        linear_drive_vpp=float(points.drive_vpp.iloc[np.argmin(abs(carriers_hz - curve.frequency_hz[best]))]),
+        highest_level_db=sweep.highest_level_db,
+        suppresses=suppresses,
     )
 
 
-def shared_carrier(responses: Iterable[Response]) -> tuple[float, int]:
-    """The carrier inside the most phones' bands, and their number.
+@dataclass(frozen=True, eq=False)
+class _Shape:
+    """The curve without the emitter's response, from which the carrier columns are read."""
 
-    Of equals, the one kindest to its worst phone.
-    """
-    responses = list(responses)
-    carriers_hz = np.unique(np.concatenate([response.points.carrier_hz for response in responses]))
-    inside = np.array([(each.low.hz <= carriers_hz) & (carriers_hz <= each.high.hz) for each in responses])
-    below_db = np.array([each.peak_db - each.curve.at(carriers_hz) for each in responses])
-    choice = np.lexsort(((below_db * inside).max(axis=0), -inside.sum(axis=0)))[0]
-    return float(carriers_hz[choice]), int(inside[:, choice].sum())
+    curve: Curve
+    level_db: np.ndarray
+    best: int
+    lasting_db: float
+    lasting_hz: float
+
+    @property
+    def beyond(self) -> Bound:
+        """The side on which the true peak may lie beyond the sweep."""
+        for end, bound in ((-1, "at least"), (0, "at most")):
+            doubt_db = 2 * np.hypot(self.curve.error_db[end], self.curve.error_db[self.best])
+            if self.level_db[end] >= self.level_db[self.best] - PEAK_CLEAR_DB - min(doubt_db, 2):
+                return bound  # type: ignore[return-value]
+        return ""
+
+    def peak(self) -> Edge:
+        frequency_hz = self.curve.frequency_hz
+
+        def half_width_hz(error_db: float) -> float:
+            return float(np.ptp(frequency_hz[self.level_db >= self.level_db[self.best] - error_db])) / 2
+
+        # An error that is smooth across the peak does not move it, so one standard error is counted, not two.
+        error_hz = half_width_hz(np.hypot(self.curve.error_db[self.best], self.lasting_db))
+        lasting_hz = np.hypot(half_width_hz(self.lasting_db), self.lasting_hz)
+        return Edge(float(frequency_hz[self.best]), max(error_hz, lasting_hz), self.beyond, lasting_hz)
+
+    def edge(self, band_db: float, direction: int) -> Edge:
+        outward = slice(self.best, None, direction)
+        frequency_hz = self.curve.frequency_hz[outward]
+        depth_db = np.maximum.accumulate(self.level_db[self.best] - self.level_db[outward])
+        if depth_db[-1] <= band_db:
+            return Edge(float(frequency_hz[-1]), np.nan, "at least" if direction > 0 else "at most")
+        edge_hz = float(np.interp(band_db, depth_db, frequency_hz))
+
+        def error_hz(error_db: float) -> float:
+            crossings_hz = np.interp(band_db + 2 * error_db * np.array([-1, 1]), depth_db, frequency_hz)
+            return float(np.hypot(abs(crossings_hz - edge_hz).max(), self.lasting_hz))
+
+        errors_db = self.curve.error_db[outward][[0, int(np.argmax(depth_db > band_db))]]
+        whole_db = float(np.linalg.norm([*errors_db, self.lasting_db]))
+        # A higher peak beyond the sweep would pull this edge towards it.
+        return Edge(edge_hz, error_hz(whole_db), self.beyond, error_hz(self.lasting_db))
+
+    def second_band_hz(self, band_db: float) -> tuple[float, float] | None:
+        """The strongest other stretch that comes clearly within `band_db` of the peak."""
+        above_db = self.level_db - (self.level_db[self.best] - band_db)
+        stretch = np.cumsum(above_db < 0)
+        clear_db = np.where(stretch == stretch[self.best], 0, above_db - 2 * self.curve.error_db)
+        if clear_db.max() < SECOND_BAND_CLEAR_DB:
+            return None
+        band_hz = self.curve.frequency_hz[(stretch == stretch[clear_db.argmax()]) & (above_db >= 0)]
+        return float(band_hz[0]), float(band_hz[-1])

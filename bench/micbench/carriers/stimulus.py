@@ -3,11 +3,12 @@
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from micbench.carriers.sweeps import fixed_sweeps, halved_drives_vpp
 from micbench.errors import InputError
 from micbench.rig.config.bench_reader import read_text
 from micbench.signals.audio import Audio, write_wav
@@ -15,10 +16,11 @@ from micbench.signals.stimuli import Sweep, carriers_between
 from micbench.signals.timeline import Timeline, emitter_track, loudspeaker_track, schedule
 
 FILE_RATE_HZ = 192_000
-FILE_DRIVES = (1.0, 0.5, 0.25)  # The lower two show the square law, and stand in where a phone compresses.
+VERSION_1_DRIVES = (1.0, 0.5, 0.25)
 FILE_PEAK = 0.9
 FILE_MARKER_RMS = 0.05
 FILE_LEAD_S = 0.5  # Players fade in, and cut the end short.
+FILE_PAUSE_S = 0.2  # Between takes, so that a noise suppressor hears no long pilot.
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,19 @@ class StimulusFile:
     start_hz: float
     stop_hz: float
     step_hz: float
-    version: int = 1
+    version: Literal[1, 2] = 1
 
     def timelines(self) -> list[Timeline]:
+        """The file's takes. Recordings are analysed against these, so a change here needs a new version."""
         carriers_hz = carriers_between(self.start_hz, self.stop_hz, self.step_hz)
+        takes = (
+            fixed_sweeps(carriers_hz, halved_drives_vpp(1.0))
+            if self.version == 2
+            else [Sweep(carriers_hz, drive) for drive in VERSION_1_DRIVES]
+        )
         # The markers follow from the sweep, so that a recording of another sweep is not taken for this one's.
-        first = zlib.crc32(np.array(carriers_hz, "<f8").tobytes()) * len(FILE_DRIVES)
-        return [
-            schedule(first + index, Sweep(carriers_hz, drive).steps)
-            for index, drive in enumerate(FILE_DRIVES)
-        ]
+        first = zlib.crc32(np.array(carriers_hz, "<f8").tobytes()) * len(takes)
+        return [schedule(first + index, take.steps) for index, take in enumerate(takes)]
 
     def options(self) -> dict[str, Any]:
         """The options of the experiment `table3` that describe this sweep."""
@@ -50,8 +55,11 @@ _STIMULUS_FILE = TypeAdapter(StimulusFile)
 def write_stimulus(
     folder: Path, start_hz: float = 20_000, stop_hz: float = 35_000, step_hz: float = 100
 ) -> Path:
-    """A carrier sweep for any player: channel 1 is the loudspeaker's, channel 2 the emitter's."""
-    stimulus = StimulusFile(float(start_hz), float(stop_hz), float(step_hz))
+    """Write into `folder` a sweep from `start_hz` to `stop_hz`, in steps of `step_hz`, for any player.
+
+    Channel 1 is the loudspeaker's, and channel 2 the emitter's. Returns the sound file's path.
+    """
+    stimulus = StimulusFile(float(start_hz), float(stop_hz), float(step_hz), version=2)
     timelines = stimulus.timelines()
     if (folder / "stimulus.json").exists() and read_stimulus(folder) != stimulus:
         raise InputError(f"{folder} holds another sweep, which its recordings need. Choose another --out")
@@ -63,7 +71,11 @@ def write_stimulus(
         (folder / "stimulus.json").write_bytes(_STIMULUS_FILE.dump_json(stimulus, indent=2))
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from error
-    channels = (Audio(np.concatenate([lead, *tracks, lead]), FILE_RATE_HZ) for tracks in (left, right))
+    pause = (0, round(FILE_PAUSE_S * FILE_RATE_HZ))
+    channels = (
+        Audio(np.concatenate([lead, *(np.pad(track, pause) for track in tracks), lead]), FILE_RATE_HZ)
+        for tracks in (left, right)
+    )
     write_wav(folder / "stimulus.wav", *channels, subtype="PCM_24")
     return folder / "stimulus.wav"
 

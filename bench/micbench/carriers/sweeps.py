@@ -1,37 +1,183 @@
-"""The carrier sweep that Table III and the regression suite share."""
+"""Sweeping the carrier: each phone gets the sweeps that its own results ask for, and no more."""
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from micbench.analysis.levels import levels
-from micbench.carriers.response import TOO_WEAK, WANTS_LOWER_DRIVE, Problem, Response, phone_response
-from micbench.doctor.ramp import LEAST_DRIVE_VPP
+from micbench.carriers.problems import COMPRESSED, NO_DEMODULATION, SLOPE_NOT_CHECKED, TOO_WEAK, Problem
+from micbench.carriers.response import Response
+from micbench.carriers.responses import SWEEP, responses
+from micbench.carriers.square_law import running_median
+from micbench.carriers.suppression import LEARNING_S, suppressing_phones
 from micbench.rig.rig import Rig
+from micbench.runs.status import Status
 from micbench.runs.take import Take
-from micbench.signals.stimuli import MAX_TAKE_S, SWEEP_DWELL_S, Sweep
+from micbench.signals.stimuli import MAX_TAKE_S, SWEEP_DWELL_S, Bursts, Probe, Step, Steps, Sweep
 
-SWEEP = "sweep"
-MAX_DRIVES = 6
-WANTED_EDGE_SNR_DB = 30  # At 25 dB a shallow edge can still be 0.15 kHz off.
+MAX_HALVINGS = 5
+CHECK_CARRIERS, CHECK_SPACING_HZ = 6, 300
+WANTED_EDGE_SNR_DB = 27  # At 25 dB a shallow edge can still be 0.15 kHz off.
+WANTED_EDGE_ERROR_HZ = 130  # An edge that is already this sure is not swept again.
 MAX_SLOWDOWN = 10
-BLIND_DRIVES = 4  # For a phone whose recording comes only after the run.
+BURSTS_TAKE_LONGER = 3  # At most this many times.
+BEYOND_EDGES_HZ = 1_000
+FIXED_STRIDES = (1, 1, 1, 2, 3)  # For each halving of the drive, every so many carriers are played.
 
 
-def most_halvings(drive_vpp: float) -> int:
-    """How often a drive can be halved before the generator refuses it, which would stop the run."""
-    return max(math.floor(math.log2(drive_vpp / LEAST_DRIVE_VPP)), 0)
+def halved_drives_vpp(drive_vpp: float, least_vpp: float = 0) -> list[float]:
+    """The drive, and each half of it that a sweep may go down to. A generator refuses less than its least."""
+    halves = [drive_vpp / 2**halvings for halvings in range(1, MAX_HALVINGS + 1)]
+    return [drive_vpp, *(half_vpp for half_vpp in halves if half_vpp >= least_vpp)]
 
 
-def responses(
-    takes: Iterable[Take], band_db: float = 10, phones: Iterable[str] | None = None
-) -> dict[str, Response | Problem]:
-    """Each phone's response, from sweeps at one position and seating."""
-    takes = list(takes)
-    if not takes:
-        return {}
-    header, rows = takes[0].header, levels(*takes)
-    names = phones or (phone.name for phone in header.phones)
-    return {name: phone_response(rows[rows.phone == name], header.conditions, band_db) for name in names}
+def phones_to_attach(rig: Rig) -> list[str]:
+    """Those in the stack whose recordings come only after the run, so that nothing can adapt to them."""
+    return [phone.name for phone in rig.run.phones if phone.kind == "app" and phone.name in rig.phones]
+
+
+def laid_out(steps: Iterable[Step], in_bursts: bool) -> Steps:
+    return Bursts(steps) if in_bursts else Steps(steps)
+
+
+def fixed_sweeps(
+    carriers_hz: Sequence[float], drives_vpp: Sequence[float], dwell_s: float = SWEEP_DWELL_S
+) -> list[Steps]:
+    """Every take that a phone may need, for one whose recording comes only afterwards.
+
+    The sweeps are in bursts, at falling drives. The steady probe at the end shows noise suppression.
+    """
+    drives_vpp = drives_vpp[: len(FIXED_STRIDES)]
+    sweeps: list[Steps] = [
+        Bursts(Sweep(carriers_hz[:: stride if len(carriers_hz) >= 100 else 1], vpp, dwell_s).steps)
+        for vpp, stride in zip(drives_vpp, FIXED_STRIDES, strict=False)
+    ]
+    return [*sweeps, Probe(carriers_hz[len(carriers_hz) // 2], drives_vpp[-1], LEARNING_S)]
+
+
+class _Wish(NamedTuple):
+    """A take that a phone needs. Phones with the same wish share it, and the least is played first."""
+
+    is_slow: bool
+    halvings: int
+    is_sweep: bool  # If not, it is a check: the top of the curve in bursts, at this drive and at half of it.
+    in_bursts: bool
+
+
+@dataclass
+class _Sweeper:
+    """The sweeps of the phones that share the beam."""
+
+    rig: Rig
+    phones: list[str]
+    carriers_hz: np.ndarray
+    drives_vpp: list[float]
+    dwell_s: float
+    band_db: float
+    details: dict[str, Any]
+    takes: list[Take] = field(default_factory=list)
+    results: dict[str, Response | Problem] = field(default_factory=dict)
+    granted: dict[str, list[_Wish]] = field(default_factory=dict)
+
+    def run(self) -> None:
+        if set(self.phones) & set(phones_to_attach(self.rig)):
+            for sweep in fixed_sweeps(self.carriers_hz.tolist(), self.drives_vpp, self.dwell_s):
+                self._play(sweep, self.phones)
+            return
+        first = _Wish(False, 0, True, False)
+        wishes = dict.fromkeys(self.phones, first)
+        while wishes:
+            wish = min(wishes.values(), key=lambda wish: (wish.is_slow, wish.is_sweep, wish))
+            phones = [phone for phone in wishes if wishes[phone] == wish]
+            self._play(self._steps(wish, phones), phones)
+            for phone in phones:
+                self.granted.setdefault(phone, []).append(wish)
+            suppressing = suppressing_phones(self.takes)
+            wishes = {phone: new for phone in self.phones if (new := self._wish(phone, phone in suppressing))}
+
+    def _play(self, steps: Steps, phones: list[str]) -> None:
+        self.takes.append(self.rig.take(steps, phones=phones, **self.details))
+        self.results |= responses(self.takes, self.band_db, phones)
+
+    def _wish(self, phone: str, suppresses: bool) -> _Wish | None:
+        result, granted = self.results[phone], self.granted[phone]
+        status = result.status if isinstance(result, Problem) else Status.OK
+        sweeps = [wish for wish in granted if wish.is_sweep and wish.in_bursts == suppresses]
+        lowest = max((wish.halvings for wish in sweeps), default=0)
+        check, lower = _Wish(False, lowest, False, True), _Wish(False, lowest + 1, True, suppresses)
+        if len(granted) == 1 and status in (SLOPE_NOT_CHECKED, Status.NOISE_SUPPRESSION):
+            wish = check  # Its bursts also show a settled suppressor, and make it let go.
+        elif not sweeps:
+            wish = _Wish(False, 0, True, True)
+        elif status == SLOPE_NOT_CHECKED and granted[-1].is_sweep:
+            wish = check
+        elif status in (SLOPE_NOT_CHECKED, COMPRESSED, Status.CLIPPING) or self._lacks_carriers(result):
+            wish = lower
+        elif _slowdown(result) > 1 and not any(wish.is_slow for wish in granted):
+            linear_vpp = result.linear_drive_vpp if isinstance(result, Response) else self.drives_vpp[lowest]
+            wish = _Wish(True, self.drives_vpp.index(linear_vpp), True, suppresses)
+        else:
+            return None
+        return wish if wish.halvings + (not wish.is_sweep) < len(self.drives_vpp) else None
+
+    def _lacks_carriers(self, result: Response | Problem) -> bool:
+        """Whether exposure limits kept carriers from the sweeps that may lie in the phone's range."""
+        if isinstance(result, Problem):
+            skipped = self.takes[-1].entry.skipped_hz
+            return bool(skipped) and result.status in (NO_DEMODULATION, TOO_WEAK, Status.SKIPPED)
+        missing_hz = np.setdiff1d(self.carriers_hz, result.points.carrier_hz)
+        return bool((result.curve.at(missing_hz) > result.peak_db - self.band_db).any())
+
+    def _steps(self, wish: _Wish, phones: list[str]) -> Steps:
+        drive_vpp, carriers_hz, dwell_s = self.drives_vpp[wish.halvings], self.carriers_hz, self.dwell_s
+        if not wish.is_sweep:
+            tops_hz = sorted({hz for phone in phones for hz in self._top_carriers_hz(phone)})
+            return Bursts(Step(hz, vpp, dwell_s) for vpp in (drive_vpp, drive_vpp / 2) for hz in tops_hz)
+        if wish.is_slow:
+            results = [self.results[phone] for phone in phones]
+            carriers_hz = carriers_hz[np.any([_near_band(result, carriers_hz) for result in results], axis=0)]
+            longest_s = MAX_TAKE_S / (len(carriers_hz) + 2) / (BURSTS_TAKE_LONGER if wish.in_bursts else 1)
+            dwell_s = max(min(dwell_s * max(map(_slowdown, results)), longest_s), dwell_s)
+        return laid_out(Sweep(carriers_hz, drive_vpp, dwell_s).steps, wish.in_bursts)
+
+    def _top_carriers_hz(self, phone: str) -> list[float]:
+        """A few carriers round the phone's peak, on a grid that the phones share."""
+        sweep = [
+            take
+            for take, wish in zip(self._takes_of(phone), self.granted[phone], strict=True)
+            if wish.is_sweep
+        ][-1]
+        rows = levels(sweep).query("phone == @phone").dropna(subset="level_db").sort_values("carrier_hz")
+        stride = max(round(CHECK_SPACING_HZ / np.diff(self.carriers_hz).max(initial=1)), 1)
+        grid_hz = np.setdiff1d(self.carriers_hz[::stride], sweep.entry.skipped_hz)
+        peak_hz = np.median(self.carriers_hz)
+        if len(rows):
+            peak_hz = rows.carrier_hz.iloc[running_median(rows.level_db.to_numpy()).argmax()]
+        return grid_hz[np.argsort(abs(grid_hz - peak_hz), kind="stable")[:CHECK_CARRIERS]].tolist()
+
+    def _takes_of(self, phone: str) -> list[Take]:
+        return [take for take in self.takes if phone in take.clips]
+
+
+def _slowdown(result: Response | Problem) -> int:
+    """How many times longer a step must be for the band's edges to stand clear of the noise."""
+    if isinstance(result, Problem):
+        return MAX_SLOWDOWN if result.status == TOO_WEAK else 1
+    chance_hz = [edge.chance_error_hz for edge in (result.low, result.high) if not np.isnan(edge.error_hz)]
+    if max(chance_hz, default=0) <= WANTED_EDGE_ERROR_HZ:
+        return 1
+    return min(math.ceil(10 ** ((WANTED_EDGE_SNR_DB - result.edge_snr_db) / 10)), MAX_SLOWDOWN)
+
+
+def _near_band(result: Response | Problem, carriers_hz: np.ndarray) -> np.ndarray:
+    if isinstance(result, Problem):
+        return np.ones(len(carriers_hz), bool)
+    return (carriers_hz >= result.low.hz - BEYOND_EDGES_HZ) & (
+        carriers_hz <= result.high.hz + BEYOND_EDGES_HZ
+    )
 
 
 def sweep_carriers(
@@ -41,46 +187,26 @@ def sweep_carriers(
     *,
     drive_vpp: float | None = None,
     dwell_s: float = SWEEP_DWELL_S,
-    seating: int = 0,
     band_db: float = 10,
+    phones: Iterable[str] | None = None,
+    label: str = SWEEP,
+    **details: Any,
 ) -> dict[str, Response | Problem]:
-    """Sweep, then again at half the drive, and so on for each phone until two drives obey the square law.
+    """Measure the response of each of `phones` (by default all) over `carriers_hz`, at `distance_m`.
 
-    Phones whose band edges are then too near the noise are swept once more, as slowly as that noise asks.
+    One sweep at `drive_vpp` and a short check at half of it are enough for most phones. A phone that clips or
+    compresses is swept lower, one with noise suppression in bursts, and one near the noise more slowly.
+    Each carrier lasts `dwell_s`, and a range is the band within `band_db` of its peak.
+    `label` and the `details`, such as `seating`, go to `Rig.take`.
     """
     rig.conditions.emitter_db(carriers_hz)  # A curve that is too short is refused now, not after the run.
-    blind = [phone.name for phone in rig.run.phones if phone.kind == "app"]
-    takes: list[Take] = []
-    found: dict[str, Response | Problem] = {}
-
-    def sweep(phones: list[str], halvings: int, step_s: float, aim_m: float) -> None:
-        stimulus = Sweep(carriers_hz, (drive_vpp or rig.drive_vpp) / 2**halvings, step_s)
-        takes.append(rig.take(stimulus, distance_m, label=SWEEP, phones=phones, aim_m=aim_m, seating=seating))
-        found.update(responses(takes, band_db, phones))
-
-    for turn in rig.turns(carriers_hz[len(carriers_hz) // 2], distance_m):
-        pending, lowest = turn.phones, dict.fromkeys(turn.phones, 0)
-        for halvings in range(min(MAX_DRIVES, most_halvings(drive_vpp or rig.drive_vpp) + 1)):
-            sweep(pending, halvings, dwell_s, turn.aim_m)
-            lowest |= dict.fromkeys(pending, halvings)
-            pending = [
-                name
-                for name in pending
-                if (isinstance(result := found[name], Problem) and result.status in WANTS_LOWER_DRIVE)
-                or (name in blind and halvings + 1 < BLIND_DRIVES)
-            ]
-            if not pending:
-                break
-        noisy = {name: factor for name in turn.phones if (factor := _slowdown(found[name])) > 1}
-        slow_s = min(dwell_s * max(noisy.values(), default=1), MAX_TAKE_S / (len(carriers_hz) + 1))
-        for halvings in range(MAX_DRIVES) if slow_s > dwell_s else ():
-            if phones := [name for name in noisy if lowest[name] - halvings in (0, 1)]:
-                sweep(phones, halvings, slow_s, turn.aim_m)
-    return {name: found[name] for name in rig.phones}
-
-
-def _slowdown(result: Response | Problem) -> int:
-    """How many times longer a step must be for the band's edges to stand clear of the noise."""
-    if isinstance(result, Problem):
-        return MAX_SLOWDOWN if result.status == TOO_WEAK else 1
-    return min(math.ceil(10 ** ((WANTED_EDGE_SNR_DB - result.edge_snr_db) / 10)), MAX_SLOWDOWN)
+    drives_vpp = halved_drives_vpp(drive_vpp or rig.drive_vpp, rig.least_drive_vpp)
+    results: dict[str, Response | Problem] = {}
+    for turn in rig.turns(carriers_hz[len(carriers_hz) // 2], distance_m, phones, details.get("seating", 0)):
+        where = {"distance_m": distance_m, "aim_m": turn.aim_m, "label": label, **details}
+        sweeper = _Sweeper(
+            rig, turn.phones, np.array(carriers_hz, float), drives_vpp, dwell_s, band_db, where
+        )
+        sweeper.run()
+        results |= sweeper.results
+    return {phone: results[phone] for phone in rig.phones if phone in results}

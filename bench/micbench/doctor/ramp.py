@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from micbench.analysis.levels import levels
-from micbench.carriers.response import Problem
+from micbench.carriers.problems import Problem
 from micbench.rig.rig import Rig
 from micbench.rig.stack import Turn
 from micbench.runs.records import OK

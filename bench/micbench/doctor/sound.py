@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from micbench.carriers.response import Problem
-from micbench.carriers.table3 import audible_distortion_db_spl
+from micbench.carriers.distortion import audible_distortion_db_spl
+from micbench.carriers.problems import Problem
 from micbench.doctor.checks import Check, Tell, Verdict
 from micbench.doctor.depth import measure_depth
 from micbench.doctor.ramp import MAX_DRIVE_RATIO, MIDDLE_CARRIER_HZ, Demodulation, ramp_up

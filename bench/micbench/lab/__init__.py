@@ -1,13 +1,19 @@
 """The script API. An experiment imports everything it needs from here; see docs/experiments.md."""
 
 from micbench.analysis.levels import heard, levels
-from micbench.carriers.reach import Criterion, Reach, phone_reach
-from micbench.carriers.reaches import listen_to_emitter, measure_reach
+from micbench.carriers import options as sweep_options
+from micbench.carriers.calibration import calibrate_probe
+from micbench.carriers.distance import Criterion
+from micbench.carriers.distortion import listen_to_emitter
+from micbench.carriers.positions import measure_distances
+from micbench.carriers.power import measure_power, power_tables
+from micbench.carriers.problems import Problem
 from micbench.carriers.recordings import attach_recording, import_recordings
-from micbench.carriers.response import Problem, Response
+from micbench.carriers.response import Response
+from micbench.carriers.responses import responses
 from micbench.carriers.stimulus import write_stimulus
-from micbench.carriers.sweeps import responses, sweep_carriers
-from micbench.carriers.table3 import Finding, audible_distortion_db_spl, distortion_problem
+from micbench.carriers.suppression import find_suppressing_phones
+from micbench.carriers.sweeps import sweep_carriers
 from micbench.carriers.table3_report import report_table3
 from micbench.doctor.depth import measure_depth
 from micbench.errors import HardwareError, InputError
@@ -28,6 +34,7 @@ from micbench.runs.take import Take
 from micbench.signals.audio import Audio, read_audio
 from micbench.signals.stimuli import (
     SWEEP_DWELL_S,
+    Bursts,
     Playback,
     Probe,
     Step,
@@ -43,11 +50,11 @@ __all__ = [
     "ANALYSIS_ONLY",
     "SWEEP_DWELL_S",
     "Audio",
+    "Bursts",
     "CarrierHz",
     "Criterion",
     "Decibels",
     "Degrees",
-    "Finding",
     "HardwareError",
     "Hz",
     "InputError",
@@ -72,19 +79,21 @@ __all__ = [
     "Vpp",
     "analyze_run",
     "attach_recording",
-    "audible_distortion_db_spl",
+    "calibrate_probe",
     "carriers_between",
     "compare_runs",
     "distortion_problem",
     "events",
+    "find_suppressing_phones",
     "heard",
     "import_recordings",
     "levels",
     "listen_to_emitter",
     "measure_depth",
-    "measure_reach",
+    "measure_distances",
+    "measure_power",
     "open_bench",
-    "phone_reach",
+    "power_tables",
     "read_audio",
     "report_regression",
     "report_table3",
@@ -92,6 +101,7 @@ __all__ = [
     "resume_run",
     "run_experiment",
     "sweep_carriers",
+    "sweep_options",
     "trends",
     "with_standing_emitter",
     "write_stimulus",

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field, PositiveFloat
 
+from micbench.carriers.problems import NO_DEMODULATION
 from micbench.carriers.response import Edge, Response
 from micbench.regression.setups import Record, Setup
 from micbench.runs.records import OK
@@ -50,7 +51,6 @@ LIMIT_PER_ERROR = 2.0
 LIMIT_DEVIATIONS = 4.0
 USUAL_LIMIT_SEATINGS = 3  # A spread from few seatings is uncertain, so the usual limit counts as this many.
 CURVE_STEP_HZ = 250
-NO_DEMODULATION = "no demodulation"
 
 
 class Figure(Record):
@@ -116,18 +116,18 @@ def usual_limit(name: FigureName, value: float, error: float = 0.0) -> float:
 
 
 def figures_of(response: Response, noise_db: float) -> dict[FigureName, Figure]:
-    def carrier(name: FigureName, edge: Edge, bound: Literal["at most", "at least"] | None = None) -> Figure:
+    def carrier(name: FigureName, edge: Edge) -> Figure:
         limit = usual_limit(name, edge.hz / 1e3, edge.error_hz / 1e3)
-        return Figure(value=edge.hz / 1e3, limit=limit, bound=bound if edge.is_bound else None)
+        return Figure(value=edge.hz / 1e3, limit=limit, bound=edge.bound or None)
 
     low, high = response.low, response.high
-    centre = Edge((low.hz + high.hz) / 2, np.hypot(low.error_hz, high.error_hz) / 2, False)
+    centre = Edge((low.hz + high.hz) / 2, np.hypot(low.error_hz, high.error_hz) / 2)
     return {
         "noise_db": Figure(value=noise_db, limit=METRICS["noise_db"].limit),
-        "low_khz": carrier("low_khz", low, "at most"),
-        "high_khz": carrier("high_khz", high, "at least"),
+        "low_khz": carrier("low_khz", low),
+        "high_khz": carrier("high_khz", high),
         "centre_khz": carrier("centre_khz", centre),
-        "best_khz": carrier("best_khz", Edge(response.best_hz, response.best_error_hz, False)),
+        "best_khz": carrier("best_khz", response.best),
         "peak_db": Figure(value=response.peak_db, limit=METRICS["peak_db"].limit),
         "slope_db_per_db": Figure(value=response.slope, limit=METRICS["slope_db_per_db"].limit),
     }

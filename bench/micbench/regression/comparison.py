@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from statistics import median
 
-from micbench.carriers.response import TOO_WEAK
+from micbench.carriers.problems import TOO_WEAK
 from micbench.regression.baseline import METRICS, NO_DEMODULATION, Figure, FigureName, Profile
 from micbench.runs.records import OK
 

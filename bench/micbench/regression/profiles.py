@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from micbench.analysis.levels import levels
-from micbench.carriers.response import Problem
-from micbench.carriers.sweeps import SWEEP, responses
+from micbench.carriers.problems import RUN_STOPPED, Problem
+from micbench.carriers.responses import SWEEP, responses
 from micbench.errors import InputError
 from micbench.regression.baseline import Profile, curve_of, figures_of, pooled
 from micbench.regression.setups import has_sweep, setup_of
@@ -47,7 +47,7 @@ def _seating_profiles(run: Run, takes: list[Take]) -> dict[str, Profile]:
     found, rows = responses(takes, run.options.band_db), levels(*takes)
 
     def results(name: str) -> dict:
-        response = found.get(name, Problem("not measured", "the run stopped before this phone's sweep"))
+        response = found.get(name, RUN_STOPPED)
         if isinstance(response, Problem):
             return vars(response)
         # Against the pilot, like every level: in dBFS it would only show a phone's AGC.

@@ -5,7 +5,6 @@ import zlib
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from micbench.rig.rig import USUAL_BAND_HZ
 from micbench.runs.records import Origin, Phone
 from micbench.runs.run import Run
 
@@ -57,12 +56,6 @@ def distance_criterion(run: Run) -> tuple[float, float] | None:
     return (options["margin_db"], options["talker_db_spl"]) if "margin_db" in options else None
 
 
-def band_hz(run: Run) -> tuple[float, float]:
-    """The lowest and highest carrier that the run's emitter is meant for."""
-    low_hz, high_hz = run.header.bench.get("emitter", {}).get("band") or USUAL_BAND_HZ
-    return low_hz, high_hz
-
-
 def level_unit(run: Run) -> str:
     if run.conditions.meter_tolerance_db is not None:
         return "dB SPL"
@@ -79,7 +72,7 @@ def emitter_curve_name(run: Run) -> str:
 def setup_of(run: Run, phone: Phone) -> Setup:
     """From the run's header alone."""
     options, conditions, on_bench = run.options, run.conditions, run.header.origin != "imported"
-    low_hz, high_hz = band_hz(run)
+    low_hz, high_hz = conditions.band_hz
     return Setup(
         origin=run.header.origin,
         audio_source=phone.source,

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
@@ -113,7 +113,7 @@ class Report:
         """The phone's colour, for a plot drawn on `axes`."""
         return self.sources.styles[phone].colour
 
-    def style(self, phone: str) -> dict[str, str]:
+    def style(self, phone: str) -> dict[str, Any]:
         """The phone's colour and dash, as keywords for `axes.plot`. Dashes tell more than 20 phones apart."""
         return {"color": self.colour(phone), "linestyle": self.sources.styles[phone].dash}
 

@@ -14,7 +14,7 @@ from micbench.rig.config.emitter_curve import EmitterCurve
 from micbench.rig.drivers.hardware import Hardware
 from micbench.rig.recorders import Recorders
 from micbench.rig.safety.exposure import Exposure
-from micbench.runs.records import Conditions, Header, Phone, is_simulated
+from micbench.runs.records import USUAL_BAND_HZ, Conditions, Header, Phone, is_simulated
 from micbench.signals.acoustics import Air
 from micbench_devices.recorder import PhoneInfo
 
@@ -47,6 +47,7 @@ def conditions_of(bench: Bench, curve: EmitterCurve, exposure: Exposure) -> Cond
         emitter_curve=curve.points,
         meter_tolerance_db=bench.meter.tolerance_db if bench.meter else None,
         safety=exposure.statement,
+        band_hz=bench.emitter.band or USUAL_BAND_HZ,
         emitter_name=bench.emitter.name or "",
         carrier_db_spl=sensitivity_db_spl and round(sensitivity_db_spl + carrier_dbv, 2),
     )

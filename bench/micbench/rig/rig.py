@@ -28,7 +28,6 @@ from micbench.runs.take import Take
 from micbench.signals.audio import Audio
 from micbench.signals.stimuli import Playback, Step, Steps, Stimulus, Ultrasound
 
-USUAL_BAND_HZ = (20_000.0, 35_000.0)
 ASK_ATTEMPTS = 5
 OFF_AXIS = Clip(
     Status.OFF_AXIS, f"it would lose over {MAX_OFF_AXIS_LOSS_DB:g} dB beside the beam: use rig.take_in_turns"
@@ -71,7 +70,7 @@ class Rig:
         self.drive_vpp, self.max_vpp = run.conditions.drive_vpp, bench.generator.max_vpp
         self.least_drive_vpp = bench.generator.least_drive_vpp
         self.distance_limits_m = bench.rail.min_distance_m, bench.rail.max_distance_m
-        self.band_hz: tuple[float, float] = bench.emitter.band or USUAL_BAND_HZ
+        self.band_hz = run.conditions.band_hz
         self.has_meter = hardware.meter is not None
         self.meter_needs_operator = bool(hardware.meter and hardware.meter.needs_operator)
         self.loudspeaker_rms = 10 ** (bench.sound_card.level_dbfs / 20)

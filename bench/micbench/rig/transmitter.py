@@ -25,7 +25,7 @@ from micbench_instruments import Clock, InstrumentError, Player
 
 RETUNE_SHARE = 0.25  # Of a step's dwell. A generator that needs longer to retune lengthens the step.
 PACE_HEADROOM = 1.1
-MIN_DWELL_SHARE = 0.6  # A late host catches up by shortening steps, down to this.
+MIN_DWELL_SHARE = 0.6  # A late host catches up by shortening steps down to this, and rests to nothing.
 CARRIER_LEAD_S = GUARD_S / 2  # So that the carrier's thump has died away when a playback starts.
 MAX_LATE_S = 0.025
 
@@ -160,7 +160,7 @@ class Transmitter:
                 self._output.step(step, timed[-1])
             start_s = self._since(began_s)
             waits_s.append(start_s - (timed[-1].stop_s if timed else start_s))
-            shortest_s = MIN_DWELL_SHARE * (step.stop_s - step.start_s - extra_s)
+            shortest_s = MIN_DWELL_SHARE * (step.stop_s - step.start_s - extra_s) * bool(step.depth)
             self._clock.sleep(max(step.stop_s - start_s, shortest_s))
             timed.append(replace(step, start_s=start_s, stop_s=self._since(began_s)))
             if timed[-1].stop_s > timeline.closing_s - GUARD_S / 2:

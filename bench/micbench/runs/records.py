@@ -14,6 +14,7 @@ from micbench.signals.timeline import Timeline
 
 OK = Status.OK.value
 AxisValue = float | str
+USUAL_BAND_HZ = (20_000.0, 35_000.0)
 Origin = Literal["measured", "simulated", "imported", "computed"]
 
 
@@ -50,6 +51,7 @@ class Conditions:
     meter_tolerance_db: float | None = None
     safety: str = ""
     emitter_name: str = ""
+    band_hz: tuple[float, float] = USUAL_BAND_HZ  # What a sweep covers unless it is told otherwise.
     carrier_db_spl: float | None = None  # At 1 m, `drive_vpp` and the emitter's peak, before air loss.
 
     def carrier_at_db_spl(self, carrier_hz: float, drive_vpp: float, distance_m: float) -> float | None:

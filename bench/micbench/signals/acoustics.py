@@ -33,6 +33,15 @@ class Air:
         to_m = np.asarray(to_m, dtype=float)
         return 40 * np.log10(to_m / from_m) + 2 * self.loss_db_per_m(carrier_hz) * (to_m - from_m)
 
+    def near_field_loss_db(
+        self, carrier_hz: ArrayLike, diameter_m: float, distance_m: ArrayLike
+    ) -> np.ndarray:
+        """How much less a phone demodulates on the axis of a piston emitter than the distance law says."""
+        distance_m, radius_m = np.asarray(distance_m, dtype=float), diameter_m / 2
+        from_rim_m = np.hypot(distance_m, radius_m) - distance_m
+        ripple = np.sinc(np.asarray(carrier_hz) * from_rim_m / self.speed_m_per_s)
+        return -40 * np.log10(abs(ripple) * 2 * distance_m / (2 * distance_m + from_rim_m) + 1e-9)
+
     def off_axis_loss_db(
         self, carrier_hz: ArrayLike, diameter_m: float, offset_m: float, distance_m: float
     ) -> np.ndarray:

@@ -1,9 +1,10 @@
 """What a take can play."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 from micbench.errors import InputError
 from micbench.signals.audio import Audio
@@ -15,9 +16,10 @@ MIN_DWELL_S = 0.02
 PROBE_HZ = 1000.0
 PROBE_BANDS_HZ = ((200, 400), (860, 1_160), (1_680, 7_000))  # Clear of the pilot's tones.
 # Noise suppressors spare a sound that is over this soon, if a rest this long follows.
-BURST_S, REST_S = 0.11, 0.13
+BURST_S, REST_S = 0.13, 0.19
 MAX_STEPS = 5_000
 MAX_TAKE_S = 300
+Item = TypeVar("Item")
 Route = Literal["modulation_in", "arb"]
 
 
@@ -27,9 +29,9 @@ def _check_ultrasound(carrier_hz: float, drive_vpp: float) -> None:
         raise InputError(f"the drive must be above zero, not {drive_vpp} Vpp")
 
 
-def _check_length(duration_s: float) -> None:
+def _check_length(duration_s: float, hint: str = "") -> None:
     if not 0 < duration_s <= MAX_TAKE_S:
-        raise InputError(f"a take must last between 0 and {MAX_TAKE_S} s, not {duration_s:.0f} s")
+        raise InputError(f"a take must last between 0 and {MAX_TAKE_S} s, not {duration_s:.0f} s{hint}")
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,9 @@ class Steps:
         self.steps = tuple(steps)
         if not 0 < len(self.steps) <= MAX_STEPS:
             raise InputError(f"a take holds 1 to {MAX_STEPS} steps, not {len(self.steps)}")
-        _check_length(sum(step.dwell_s for step in self.steps))
+        dwell_s = self.steps[0].dwell_s
+        hint = f": did you mean steps of {dwell_s:g}ms?" if dwell_s >= MIN_DWELL_S * 1e3 else ""
+        _check_length(sum(step.dwell_s for step in self.steps), hint)
 
 
 class Sweep(Steps):
@@ -99,6 +103,11 @@ class Probe(Sweep):
         super().__init__([carrier_hz], drive_vpp, dwell_s, probe_hz, depth)
 
 
+def shuffled(items: Sequence[Item]) -> list[Item]:
+    """In an order that spreads neighbours far apart. It is the same in every release."""
+    return [items[index] for index in sorted(range(len(items)), key=lambda index: index * 0.6180339887 % 1)]
+
+
 class Bursts(Steps):
     """`steps` in short bursts with rests between, which a phone's noise suppression lets through.
 
@@ -107,20 +116,14 @@ class Bursts(Steps):
     """
 
     def __init__(self, steps: Iterable[Step]) -> None:
-        parts = [
-            replace(step, dwell_s=step.dwell_s / count)
-            for step in steps
-            for count in [math.ceil(step.dwell_s / (BURST_S + MIN_DWELL_S))]
-            for _ in range(count)
-        ]
-        # Multiples of the golden ratio spread neighbours far apart, and the same in every release.
-        order = sorted(
-            range(len(parts)), key=lambda index: (-parts[index].drive_vpp, index * 0.6180339887 % 1)
-        )
+        by_drive: dict[float, list[Step]] = defaultdict(list)
+        for step in steps:
+            count = math.ceil(step.dwell_s / BURST_S)
+            by_drive[step.drive_vpp] += [replace(step, dwell_s=step.dwell_s / count)] * count
         played: list[Step] = []
         burst_s = math.inf
-        for step in (parts[index] for index in order):
-            if burst_s + step.dwell_s > BURST_S + MIN_DWELL_S or step.drive_vpp != played[-1].drive_vpp:
+        for step in (step for same_drive in by_drive.values() for step in shuffled(same_drive)):
+            if burst_s + step.dwell_s > BURST_S or step.drive_vpp != played[-1].drive_vpp:
                 played.append(replace(step, dwell_s=REST_S, depth=0.0))
                 burst_s = 0.0
             played.append(step)

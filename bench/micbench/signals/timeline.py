@@ -11,7 +11,7 @@ import numpy as np
 from micbench.signals import markers
 from micbench.signals.audio import Audio
 from micbench.signals.modulation import FADE_S, envelope, fade, oscillator
-from micbench.signals.stimuli import PROBE_HZ, Step
+from micbench.signals.stimuli import PROBE_HZ, REST_S, Step
 
 OPENING_S = 0.06
 GUARD_S = 0.08
@@ -82,10 +82,13 @@ def schedule(number: int, steps: Sequence[Step], extra_s: float = 0.0, slack_s: 
         ]
     )
     probes_hz = [PROBES_HZ[1], *(PROBES_HZ[hop % 3] for hop in hops), PROBES_HZ[1]]
+    planned = [(step, probe_hz, False) for step, probe_hz in zip(steps, probes_hz[1:-1], strict=True)]
+    planned = [(check, probes_hz[0], True), *planned, (check, probes_hz[-1], True)]
+    if not steps[0].depth:  # Switching the output on takes a while, and a late burst would miss its pilot.
+        planned.insert(0, (replace(check, dwell_s=steps[0].dwell_s, depth=0.0), probes_hz[0], False))
     timed, start_s = [], BODY_START_S
-    for index, (step, probe_hz) in enumerate(zip([check, *steps, check], probes_hz, strict=True)):
+    for step, probe_hz, is_check in planned:
         stop_s = start_s + step.dwell_s + extra_s
-        is_check = index in (0, len(steps) + 1)
         probe_hz += step.probe_hz - PROBE_HZ
         timed.append(
             TimedStep(step.carrier_hz, step.drive_vpp, probe_hz, start_s, stop_s, is_check, step.depth)
@@ -110,7 +113,10 @@ def loudspeaker_track(timeline: Timeline, body: Audio | None, rms: float, rate_h
         for rest in (step for step in timeline.steps if not step.depth):
             first, last = (
                 round(at_s * rate_hz)
-                for at_s in (rest.start_s + PILOT_MARGIN_S, rest.stop_s - PILOT_MARGIN_S)
+                for at_s in (
+                    max(rest.start_s, rest.stop_s - REST_S) + PILOT_MARGIN_S,
+                    rest.stop_s - PILOT_MARGIN_S,
+                )
             )
             if last - first > 2 * FADE_S * rate_hz:
                 pilot[first:last] *= 1 - fade(np.ones(last - first), rate_hz)

@@ -79,7 +79,9 @@ def _syllable(key: Key, index: int) -> np.ndarray:
     if turn.random() >= SPEECH_SHARE:
         return np.zeros(SYLLABLE, np.float32)
     random = random_for("syllable", *key, index)
-    pitch_hz = turn.uniform(100, 220) * np.geomspace(*random.uniform(0.85, 1.15, 2), SYLLABLE)
+    pitch_hz = turn.uniform(100, 220) * np.geomspace(
+        random.uniform(0.85, 1.15), random.uniform(0.85, 1.15), SYLLABLE
+    )
     orders = np.arange(1, int(3_000 / pitch_hz.mean()))
     harmonics_hz = orders * pitch_hz.mean()
     formants_hz = random.uniform([300, 900], [850, 2_200])[:, None]

@@ -1,0 +1,117 @@
+"""Each phone's own response at the probe.
+
+Levels are read against the pilot, whose tones lie on both sides of the probe. A bump in a phone's response
+at 1 kHz would pass for demodulation. So the loudspeaker plays chirps over the probe's frequencies, and the
+phones and the meter each say how loud these are against the pilot.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from micbench.analysis.levels import heard
+from micbench.rig.rig import Rig
+from micbench.runs.records import PilotLevel, Reading
+from micbench.runs.status import Status
+from micbench.runs.take import Take
+from micbench.signals import markers
+from micbench.signals.audio import Audio
+from micbench.signals.modulation import fade
+from micbench.signals.stimuli import REST_S, Playback
+
+CALIBRATION = "calibration"  # The label of its take and its reading. Stored runs depend on the sounds below.
+RATE_HZ = 16_000
+CHIRP_HZ, CHIRP_S = (760, 1_260), 0.1
+CHIRP_UNDER_PILOT_DB = 6  # So that the pilot, and not the chirp, steers a phone's AGC.
+BURSTS = 3  # A bump spoils only one.
+BURST_PERIOD_S = CHIRP_S + REST_S
+MOST_CORRECTION_DB = 4.5  # Android allows ±3 dB. More means that the loudspeaker was touched in between.
+
+# Standard errors of the level at a phone.
+METER_PLACE_DB = 0.6  # The meter within 3 cm of the ports, and the loudspeaker 25 cm away.
+DESK_ECHO_DB = 0.35  # The meter and the phone meet the loudspeaker's echo in slightly different phases.
+UNMEASURED_RESPONSE_DB = 0.6
+SUPPRESSOR_DB = 0.3  # A suppressor takes a little more of the pilot than of the probe.
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What to add to a phone's levels, and their standard error afterwards."""
+
+    correction_db: float
+    error_db: float
+
+
+def _chirp() -> np.ndarray:
+    """At unit RMS. Its smooth spectrum averages out the room's modes."""
+    low_hz, high_hz = CHIRP_HZ
+    time_s = np.arange(round(CHIRP_S * RATE_HZ)) / RATE_HZ
+    cycles = low_hz * time_s + (high_hz - low_hz) / (2 * CHIRP_S) * time_s**2
+    return 2 * np.sin(np.pi * time_s / CHIRP_S) * np.sin(2 * np.pi * cycles)
+
+
+def _burst() -> np.ndarray:
+    pilot = markers.pilot(3 * CHIRP_S, RATE_HZ)[len(_chirp()) :][: len(_chirp())]
+    burst = fade(pilot + _chirp() * 10 ** (-CHIRP_UNDER_PILOT_DB / 20), RATE_HZ, 0.01)
+    return np.pad(burst, round(REST_S / 2 * RATE_HZ))
+
+
+def calibrate_probe(rig: Rig, distance_m: float, seating: int = 0) -> None:
+    """Measure how each phone hears the probe's frequencies, if there is a meter. It takes about 3 s.
+
+    The emitter stays at `distance_m` and the phones in their `seating`, and no ultrasound is played.
+    """
+    if rig.has_meter:
+        level = rig.loudspeaker_rms
+        bursts = Playback(Audio(level * np.tile(_burst(), BURSTS), RATE_HZ))
+        rig.take(bursts, distance_m, label=CALIBRATION, seating=seating, tags={"depth": rig.depth()})
+        chirps = Audio(level * _chirp(), RATE_HZ)
+        rig.read_meter(chirps, distance_m, label=CALIBRATION, seating=seating, steady=True)
+
+
+def _chirp_over_pilot_db(bursts: np.ndarray, pilot: PilotLevel) -> float:
+    """With the weighting of the meter that read the pilot."""
+    frequency_hz = fft.rfftfreq(bursts.shape[-1], 1 / RATE_HZ)
+    spectra = fft.rfft(bursts) * np.interp(frequency_hz, markers.PILOT_TONES_HZ, pilot.tone_weights) ** 0.5
+    in_chirp = (frequency_hz > CHIRP_HZ[0] + 20) & (frequency_hz < CHIRP_HZ[1] - 20)
+    in_pilot = (frequency_hz > markers.PILOT_TONES_HZ[0] - 40) & (
+        frequency_hz < markers.PILOT_TONES_HZ[-1] + 40
+    )
+    chirp, tones = (
+        abs(fft.ifft(spectra * band, bursts.shape[-1])) ** 2 for band in (in_chirp, in_pilot & ~in_chirp)
+    )
+    # The pilot counts while the chirp does, so that a gain that changes within the burst cancels.
+    weights = np.pad(np.hanning(len(_chirp())), round(REST_S / 2 * RATE_HZ))
+    return float(10 * np.log10(np.median(chirp.sum(axis=-1) / (tones @ weights))))
+
+
+def _correction_db(take: Take, reading: Reading, pilot: PilotLevel, phone: str) -> float:
+    assert reading.level_db_spl is not None
+    burst = _burst()
+    recorded = heard(take, phone, RATE_HZ).cut(0, BURSTS * BURST_PERIOD_S).samples.reshape(BURSTS, len(burst))
+    # Both are against the sounds as played, so the loudspeaker's own response cancels.
+    by_phone_db = _chirp_over_pilot_db(recorded, pilot) - _chirp_over_pilot_db(burst, pilot)
+    by_meter_db = reading.level_db_spl - pilot.level_db_spl + 10 * np.log10(np.mean(pilot.tone_weights))
+    return float(by_meter_db - by_phone_db)
+
+
+def calibration_of(
+    phone: str, takes: Iterable[Take], readings: Iterable[Reading], room_error_db: float, suppresses: bool
+) -> Calibration:
+    """From one seating's takes and readings. `room_error_db` counts where the phone was not calibrated."""
+    takes = [take for take in takes if phone in take.clips]
+    tolerance_db = takes[0].header.conditions.meter_tolerance_db or 0.0
+    # The meter's error is taken as uniform within its tolerance.
+    errors_db = [tolerance_db / 3**0.5, METER_PLACE_DB, DESK_ECHO_DB, SUPPRESSOR_DB * suppresses]
+    for take in (
+        take for take in takes if take.label == CALIBRATION and take.clips[phone].status == Status.OK
+    ):
+        reading = next((it for it in readings if it.label == CALIBRATION and it.number > take.number), None)
+        pilots = [it.entry.pilot for it in takes if it.entry.pilot and it.number < take.number]
+        if reading and pilots:
+            correction_db = _correction_db(take, reading, pilots[-1], phone)
+            if abs(correction_db) <= MOST_CORRECTION_DB:
+                return Calibration(correction_db, float(np.linalg.norm(errors_db)))
+    return Calibration(0.0, float(np.linalg.norm([*errors_db, room_error_db, UNMEASURED_RESPONSE_DB])))

@@ -11,6 +11,7 @@ from micbench.analysis.alignment import aligned
 from micbench.lab import Audio, Playback, Run, Ultrasound, open_bench, read_audio
 from micbench.lab.speech import score_takes
 from micbench.runner.benches import Embedded
+from micbench.signals.stimuli import Bursts, Step
 from micbench.signals.timeline import BODY_START_S
 from micbench.sim.bench import SimBench
 from micbench.sim.physics.recording import handset
@@ -83,6 +84,14 @@ def test_zeros_put_in_cost_a_second_try_and_a_gate_in_the_pauses_costs_nothing(t
             take = rig.take(Playback(Audio(words, 16_000)))
     assert take.valid_phones == ["iPhone X"] and len(take.entry.attempts) == attempts
     assert (np.mean(take.recording("iPhone X").samples == 0) > 0.2) == (fault == "noise_gate")
+
+
+def test_a_gate_may_close_in_the_rests_between_bursts(tmp_path):
+    with SimBench([phone("Mi 8 Lite", agc=False)], room="free") as sim:
+        sim.phones["Mi 8 Lite"].faults.inject("noise_gate")
+        with open_bench(Embedded(sim), tmp_path) as rig:
+            take = rig.take(Bursts(Step(hz, 0.5, 0.03) for hz in range(25_000, 29_000, 200)), 0.3)
+    assert take.valid_phones == ["Mi 8 Lite"] and np.mean(take.recording("Mi 8 Lite").samples == 0) > 0.2
 
 
 class TwoMicrophones:

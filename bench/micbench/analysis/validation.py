@@ -13,8 +13,6 @@ from micbench.signals.audio import Audio
 from micbench.signals.markers import MARKER_S
 from micbench.signals.timeline import OPENING_S, Timeline
 
-NO_MARKER, CUT_SHORT, MUTED = Status.NO_MARKER, Status.CUT_SHORT, Status.MUTED
-CLIPPING, NOISE_SUPPRESSION, NOISE_GATE = Status.CLIPPING, Status.NOISE_SUPPRESSION, Status.NOISE_GATE
 # A second try would give the same.
 LASTING_FAULTS = (Status.CLIPPING, Status.NOISE_SUPPRESSION, Status.NOISE_GATE)
 

@@ -41,7 +41,7 @@ def print_false_matches(speakers, pairs, random):
         halves = [random.permutation(voice.utterances[side::2]) for side, voice in enumerate(voices)]
         reference, recording = (joined(half) if number % 40 < 2 else sound(half[0]) for half in halves)
         strengths.append(
-            best_match(whitened(reference, keep=0.5), whitened(recording, keep=0)).spread_strength
+            best_match(whitened(reference, is_reference=True), whitened(recording)).spread_strength
         )
     print(
         f"{sum(np.array(strengths) >= MIN_STRENGTH)} false matches in {pairs} pairs. Strength: "

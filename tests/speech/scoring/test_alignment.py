@@ -134,6 +134,12 @@ def test_a_moment_that_two_recordings_share_is_no_match(talkers):
     assert score_recording(clean, other).status == "unaligned"
 
 
+def test_a_background_that_two_recordings_share_is_no_match(talkers):
+    hiss = Audio(np.random.default_rng(0).normal(size=128_000), 16_000)
+    clean, other = (under(talker.cut(0, 8), hiss, 35) for talker in talkers[:2])
+    assert score_recording(clean, other).status == "unaligned"
+
+
 def test_the_command_prints_a_row_per_file(talkers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     clean = talkers[0].cut(0, 3)

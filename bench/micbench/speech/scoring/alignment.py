@@ -53,7 +53,7 @@ def align(reference: Audio, recording: Audio) -> Aligned:
     check_audible(recording)
     if recording.duration_s < MIN_COVERED * reference.duration_s:
         raise Unscorable("too_short", "it is less than half as long as the reference")
-    clean, heard = whitened(reference, keep=0.5), whitened(recording, keep=0)
+    clean, heard = whitened(reference, is_reference=True), whitened(recording)
     match = best_match(clean, heard)
     if match.strength >= MIN_STRENGTH:
         heard = _at_pace(Audio(heard, RATE_HZ), match.drift, RATE_HZ).loaded().samples

@@ -16,6 +16,7 @@ from micbench.speech.spectrogram import spectrogram, waveform
 RATE_HZ = 8000
 MIN_STRENGTH = 9.0
 SURE_STRENGTH = 13.5
+SPEECH_OVER_MEAN = 2
 # Each search has an anchor's length in samples, and the largest drift that it tries. A short anchor is
 # quick to find. A long one is found under far more noise, but needs a try for every few ppm of drift.
 SEARCHES = ((3 * RATE_HZ, 1000e-6), (30 * RATE_HZ, 200e-6))
@@ -69,8 +70,12 @@ def cut(samples: np.ndarray, start: int, count: int) -> np.ndarray:
     return Audio(samples, 1).cut(start, count).samples
 
 
-def whitened(audio: Audio, keep: float) -> np.ndarray:
-    """At unit power: each cell's phase, with its size against its band's mean to the power `keep`."""
+def whitened(audio: Audio, *, is_reference: bool = False) -> np.ndarray:
+    """At unit power, with every cell of its spectrogram equally loud.
+
+    A reference keeps only the cells that stand out in their band, and some of their loudness. The others
+    hold its background, which recordings of other speech may share.
+    """
     samples, hop = audio.at_rate(RATE_HZ).loaded().samples, _FRAME // 2
     length, step, mean = len(samples), _FRAMES_AT_ONCE * hop, samples.mean()
     # Each stretch has a frame of its neighbours at both ends, so that the stretches join with no seam.
@@ -79,12 +84,15 @@ def whitened(audio: Audio, keep: float) -> np.ndarray:
         for start in range(0, length, step)
     ]
     del samples
-    band_mean = sum(np.abs(spectra).sum(axis=0) for spectra in stretches) / sum(map(len, stretches))
+    band_mean = np.sum([np.abs(spectra).sum(axis=0) for spectra in stretches], axis=0) / sum(
+        map(len, stretches)
+    )
     floor = 1e-5 * band_mean.mean() + 1e-30
     white = np.empty(length, np.float32)
     for start, spectra in zip(range(0, length, step), stretches, strict=True):
         size = np.abs(spectra) + floor
-        spectra *= (size / (band_mean + floor)) ** keep / size
+        relative = size / (band_mean + floor)
+        spectra *= (np.sqrt(relative) * (relative > SPEECH_OVER_MEAN) if is_reference else 1) / size
         spectra[:, :3] = spectra[:, -8:] = 0  # Hum, and the edge of the resampler's band.
         part = white[start : start + step]
         part[:] = waveform(spectra, len(part) + _FRAME)[_FRAME:]

@@ -170,7 +170,7 @@ def test_missing_unknown_and_otherwise_measured_phones_do_not_pass(tmp_path, bas
 
 def test_a_marginal_figure_passes_with_a_warning(tmp_path, baselines, capsys):
     path = baselines / "moto-z4.baseline.toml"
-    path.write_text(path.read_text().replace("[own_limits]\n", "[own_limits]\npeak_db = 3.5\n"))
+    path.write_text(path.read_text().replace("[own_limits]\n", "[own_limits]\npeak_db = 3.9\n"))
     result = run_suite(tmp_path, baselines, "-k", "Moto", phones=[weakened(MOTO)])
     assert result.status == 0
     assert result.tests["test_demodulated_level[Moto Z4]"].properties["verdict"] == "marginal"
@@ -237,6 +237,15 @@ def test_baselines_are_written_at_the_reference_distance_wherever_the_emitter_wa
     assert not (tmp_path / "far" / "new").exists()
 
 
+def test_an_immune_phone_gets_a_baseline_and_fails_once_it_demodulates(tmp_path):
+    immune, baselines = [weakened(MOTO, 100), GALAXY], tmp_path / "baselines"
+    assert run_suite(tmp_path / "write", baselines, "--update-baselines", phones=immune).status == 0
+    kept = run_suite(tmp_path / "keep", baselines, phones=immune, prepare=reseat, reports=True)
+    assert kept.status == 0 and pd.read_csv(kept.run / "tables" / "regression.csv").immune_below_db[0] < 45
+    lost = run_suite(tmp_path / "lose", baselines, phones=[MOTO, GALAXY]).tests["test_records[Moto Z4]"]
+    assert "and now demodulates" in lost.text and lost.properties["blame"] == "phone"
+
+
 def test_a_name_in_any_script_names_its_file_and_selects_its_tests(tmp_path):
     phones = [replace(MOTO, name="小米 14"), replace(GALAXY, name="华为 14")]
     assert run_suite(tmp_path, "new", "--update-baselines", "-k", "小米", phones=phones).status == 0
@@ -244,7 +253,7 @@ def test_a_name_in_any_script_names_its_file_and_selects_its_tests(tmp_path):
 
 
 def test_noise_and_compression_fail_but_agc_does_not(tmp_path, baselines):
-    coarse = replace(IPAD, agc=False, full_scale_db_spl=148)  # Its quantisation noise is above the room's.
+    coarse = replace(IPAD, agc=False, full_scale_db_spl=151)  # Its quantisation noise is above the room's.
     phones = [replace(MOTO, agc=True), coarse, sim_phones.compressing(GALAXY, by_db=4)]
     result = run_suite(tmp_path, baselines, phones=phones)
     assert result.failed == {"test_noise_floor[iPad Air 3]", "test_slope[Galaxy S9]"}

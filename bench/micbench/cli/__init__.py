@@ -21,6 +21,8 @@ COMMANDS = {
     "resume": "running:resume",
     "analyze": "running:analyze",
     "compare": "study:compare",
+    "merge": "study:merge",
+    "hear": "hear:hear",
     "trends": "study:trends",
     "off": "off:off",
     "stimulus": "recordings:stimulus",
@@ -36,7 +38,7 @@ COMMANDS = {
 }
 JOBS = {
     "Set up a bench": ("demo", "init", "doctor", "off", "sim"),
-    "Measure": ("list", "run", "resume", "analyze"),
+    "Measure": ("list", "run", "resume", "analyze", "hear"),
     "Put runs together": ("merge", "compare", "trends"),
     "Use recordings made with no cable": ("stimulus", "import", "attach"),
     "Protect and score speech": ("shadow", "babble", "live", "score", "listen", "train"),

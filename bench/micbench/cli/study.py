@@ -42,6 +42,20 @@ def compare(runs: tuple[Path, ...], labels: tuple[str, ...], out: Path | None) -
 
 
 @click.command()
+@runs_argument
+@report_option
+@click.option("--any-sweep", is_flag=True, help="Allow sweeps that differ in their carriers or their speed.")
+def merge(runs: tuple[Path, ...], out: Path, any_sweep: bool) -> None:
+    """Make one Table III from several runs.
+
+    A phone that was measured more than once gets its newest row. Runs whose setups differ are refused.
+    """
+    from micbench.study.merge import merge_runs
+
+    finish(merge_runs(runs, out, any_sweep=any_sweep))
+
+
+@click.command()
 @click.argument("folder", type=PATH)
 @report_option
 def trends(folder: Path, out: Path) -> None:

@@ -44,6 +44,10 @@ from micbench.signals.stimuli import (
     carriers_between,
 )
 from micbench.signals.units import CarrierHz, Decibels, Degrees, Hz, Metres, Seconds, Vpp
+from micbench.study.merge import merge_runs
+from micbench.study.scan.grid import Grid
+from micbench.study.scan.report import report_scan
+from micbench.study.scan.taking import scan_grid
 from micbench.study.trends import trends
 
 __all__ = [
@@ -55,6 +59,7 @@ __all__ = [
     "Criterion",
     "Decibels",
     "Degrees",
+    "Grid",
     "HardwareError",
     "Hz",
     "InputError",
@@ -92,14 +97,17 @@ __all__ = [
     "measure_depth",
     "measure_distances",
     "measure_power",
+    "merge_runs",
     "open_bench",
     "power_tables",
     "read_audio",
     "report_regression",
+    "report_scan",
     "report_table3",
     "responses",
     "resume_run",
     "run_experiment",
+    "scan_grid",
     "sweep_carriers",
     "sweep_options",
     "trends",

@@ -9,22 +9,21 @@ import pandas as pd
 
 from micbench.errors import InputError
 from micbench.regression.setups import has_sweep, setting_text
-from micbench.report.plots import heading
 from micbench.report.report import Report
 from micbench.runs.run import Run
+from micbench.study.plots import plot_by_phone
 from micbench.study.stored import experiment_name, folder_name, settings, shown_tables, stored_table
 from micbench.study.verdicts import report_verdicts
 
 _NOT_RESULTS = ("cost", "verdicts")
-# The figure to plot from a table, the ends of its interval, and the plot's title.
+# A table's figure to plot, and the ends of its interval.
 _PLOTTED = {
-    "table3": ("max_distance_m", "distance_low_m", "distance_high_m", "Maximum distance"),
-    "table4_phones": (
-        "target_change_db",
-        "target_change_low_db",
-        "target_change_high_db",
-        "Hiding the target",
-    ),
+    "table3": ("max_distance_m", "distance_low_m", "distance_high_m"),
+    "table4_phones": ("target_change_db", "target_change_low_db", "target_change_high_db"),
+}
+_PLOT_WORDS = {
+    "table3": ("Maximum distance", "Distance (m)"),
+    "table4_phones": ("Hiding the target", "Change in the target's SDR (dB)"),
 }
 
 
@@ -61,8 +60,11 @@ def side_by_side(
         )
     for name in names:
         rows = _report_table(report, name, labelled, {label: tables[name] for label, tables in shown.items()})
-        if with_plots and name in _PLOTTED and set(_PLOTTED[name][:3]) <= set(rows):
-            _plot_by_phone(report, rows, *_PLOTTED[name])
+        if with_plots and name in _PLOTTED and set(columns := _PLOTTED[name]) <= set(rows):
+            title, x_label = _PLOT_WORDS[name]
+            caption = "Each dot is one row of the table, and its bar is the 95 % interval."
+            plotted = rows.assign(compared=rows.label)
+            plot_by_phone(report, columns[0], plotted, columns, title=title, x_label=x_label, caption=caption)
     _report_settings(report, labelled)
     return report
 
@@ -128,18 +130,3 @@ def _report_settings(report: Report, runs: Mapping[str, Run]) -> None:
         for label, run in runs.items()
     )
     report.table("runs", rows, title="The runs, and the settings in which they differ")
-
-
-def _plot_by_phone(report: Report, rows: pd.DataFrame, value: str, low: str, high: str, title: str) -> None:
-    rows = rows.dropna(subset=value)
-    if rows.empty:
-        return
-    phones, labels = sorted(set(rows.phone), key=report.sources.place), list(rows.label.unique())
-    caption = "Each point is one row of the table, and its bar is the 95 % interval."
-    with report.axes(value, title, heading(value), "", caption=caption) as axes:
-        for index, (label, own) in enumerate(rows.groupby("label", sort=False)):
-            places = own.phone.map(phones.index) + 0.6 * ((index + 0.5) / len(labels) - 0.5)
-            (points,) = axes.plot(own[value], places, "o", label=label, markersize=3)
-            axes.hlines(places, own[low], own[high], color=points.get_color(), linewidth=0.8)
-        axes.set_yticks(range(len(phones)), phones)
-        axes.set_ylim(len(phones) - 0.5, -0.5)

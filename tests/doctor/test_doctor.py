@@ -18,6 +18,7 @@ from micbench.doctor.examine import examine
 from micbench.doctor.loopback import check_card_loopback
 from micbench.doctor.parts import check_parts
 from micbench.doctor.report import reporting
+from micbench.doctor.stack import check_stack
 from micbench.errors import HardwareError, InputError
 from micbench.rig.config.bench_reader import read_bench
 from micbench.rig.safety.guard import Interrupted, guarded
@@ -26,7 +27,9 @@ from micbench.signals.timeline import loudspeaker_track
 from micbench.sim.bench import SimBench
 from micbench.sim.phones import built_in_phones, compressing
 from micbench.sim.physics.emitter import Emitter
+from micbench.sim.physics.rooms import ROOMS
 from micbench_instruments import Keysight33500B, RemoteOperator
+from tests.benches import phone
 
 MOTO = replace(built_in_phones()[0], name="Moto", offset_m=0.0, agc=False)
 OTHER = replace(MOTO, name="Other", offset_m=0.01, agc=True)
@@ -71,6 +74,7 @@ def test_the_simulated_bench_passes_is_marked_and_leaves_only_its_report(tmp_pat
     assert result.output.count("ok      demodulation") == 8
     assert "This bench is simulated" in result.output
     assert "aim" not in events
+    assert "ok      room's echoes" in result.output
     (report,) = tmp_path.iterdir()
     files = texts(report)
     assert set(files) == {"checks.txt", "traffic.txt", "versions.txt"}
@@ -122,6 +126,24 @@ def test_a_report_never_replaces_another_file(tmp_path):
     assert (result.exit_code, path.read_text()) == (2, "mine")
 
 
+def test_an_office_is_no_fault_and_its_echo_and_noise_are_measured():
+    with SimBench([replace(OTHER, settled_suppression=True), MOTO], room="office") as sim:
+        results = examine(Embedded(sim))
+    details = {check.part: check.detail for check in results.checks}
+    assert (faults(results), verdicts(results, "steady tones")) == ({}, ["note", "ok"])
+    assert 42 <= float(details["room's noise"].split()[0]) <= 52
+    # The standing wave goes back to the emitter and out again.
+    assert pytest.approx(60, abs=4) in map(float, re.findall(r"(\d+) cm longer", details["room's echoes"]))
+    assert re.search(r"starts in \d+ ms, its sound arrives \d+ ms late", details["timing"])
+
+
+@pytest.mark.parametrize(("neighbour_echoes", "verdict"), [(0, "ok"), (3, "FAILED")])
+def test_neighbours_in_the_stack_are_found_out(neighbour_echoes, verdict):
+    with SimBench([OTHER, MOTO], room=replace(ROOMS["lab"], neighbour_echoes=neighbour_echoes)) as sim:
+        (check,) = check_stack(Embedded(sim), None, "", print).checks
+    assert (check.phone, check.verdict) == ("Moto", verdict)
+
+
 def parts_of(sim, **sections):
     with bench_to_check(changed(sim, **sections), None) as checked:
         return {check.part: check for check in check_parts(checked.bench, 0.3, checked.clock)}
@@ -151,7 +173,7 @@ def test_a_generator_with_one_connection_must_be_declared():
 
 
 def test_a_card_that_only_pretends_to_play_its_rate_is_found_with_and_without_a_cable():
-    with SimBench([MOTO], wiring="sound_card") as sim:
+    with SimBench([phone("iPhone SE2")], wiring="sound_card") as sim:  # It still demodulates below 24 kHz.
         sim.card.system_rate_hz = 48_000
         assert "resample" in faults(examine(Embedded(sim)))["card's rate", ""]
         sim.card.is_looped_back = True
@@ -187,7 +209,7 @@ def test_one_run_names_every_broken_part():
     details = faults(results)
     assert set(details) == {
         *((part, "") for part in ("generator", "sound card", "meter", "rail")),
-        *(("link", phone) for phone in ("Moto", "Other")),
+        *(("link", name) for name in ("Moto", "Other")),
     }
     assert "adb tcpip" in details["link", "Moto"]
     assert "Install via USB" in details["link", "Other"]
@@ -264,10 +286,11 @@ def test_a_source_that_works_is_named_and_not_used():
         sim.phones["Muted"].faults.inject("muted")
         results = examine(Embedded(sim))
     details = faults(results)
-    assert 'source = "unprocessed"' in details["audio source", "Moto"]
+    (note,) = (check for check in results.checks if (check.part, check.phone) == ("audio source", "Moto"))
+    assert (note.verdict, 'source = "unprocessed"' in note.detail) == ("note", True)
     assert 'source = "mic"' in details["audio source", "Other"]
     assert "none works" in details["audio source", "Muted"]
-    assert (verdicts(results, "demodulation"), results.exit_status) == ([], 1)
+    assert (verdicts(results, "demodulation"), results.exit_status) == (["FAILED"], 1)
 
 
 def test_a_wrong_card_voltage_is_corrected():
@@ -317,7 +340,12 @@ def test_a_bench_file_is_checked_under_the_lock(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "words"), [([], "micbench init"), (["--bench", "sim", "--distance", "9m"], "0.1 to 5 m")]
+    ("arguments", "words"),
+    [
+        ([], "micbench init"),
+        (["--bench", "sim", "--distance", "9m"], "0.1 to 5 m"),
+        (["--bench", "sim", "--stack", "Nokia"], "has: Moto Z4"),
+    ],
 )
 def test_bad_usage(arguments, words, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -327,10 +355,10 @@ def test_bad_usage(arguments, words, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "phone", [MOTO, OTHER, compressing(MOTO, by_db=4)], ids=["plain", "agc", "compressing"]
+    "model", [MOTO, OTHER, compressing(MOTO, by_db=4)], ids=["plain", "agc", "compressing"]
 )
-def test_depth_is_what_the_cards_voltage_gives(phone, tmp_path):
-    with SimBench([phone]) as sim, open_bench(Embedded(sim), tmp_path, show_progress=False) as rig:
+def test_depth_is_what_the_cards_voltage_gives(model, tmp_path):
+    with SimBench([model]) as sim, open_bench(Embedded(sim), tmp_path, show_progress=False) as rig:
         assert measure_depth(rig, 26_500, 0.3) == pytest.approx(1.2 * 2**0.5 / 5, rel=0.02)
 
 

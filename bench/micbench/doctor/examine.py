@@ -1,7 +1,5 @@
 """Checking a whole bench: each part alone, then the sound's path, then other audio sources."""
 
-from collections.abc import Collection
-
 from micbench.doctor.bench import CheckedBench, bench_to_check
 from micbench.doctor.checks import BROWSER, CARD, GENERATOR, METER, RAIL, Check, Results, Tell, Verdict
 from micbench.doctor.parts import check_parts
@@ -64,15 +62,17 @@ def _check_sound_path(checked: CheckedBench, faults: list[Check], tell: Tell) ->
                 else:
                     needs = "the rail" if hearing else "a phone that has passed the checks above"
                     tell(Check(ULTRASOUND, Verdict.SKIPPED, f"it needs {needs}"))
-        _find_sources(checked, path.source_faults, tell)
+        _find_sources(checked, path, tell)
     except HardwareError as error:
         tell(Check(SOUND_PATH, Verdict.BROKEN, str(error)))
 
 
-def _find_sources(checked: CheckedBench, failing: Collection[str], tell: Tell) -> None:
+def _find_sources(checked: CheckedBench, path: SoundPath, tell: Tell) -> None:
     """Name a source that works, and leave the switch to the user: two sources' results do not compare."""
     sources = {phone.name: phone.audio_source for phone in checked.bench.phones}
-    untried = {phone.name: phone.other_sources for phone in checked.bench.phones if phone.name in failing}
+    untried = {
+        phone.name: phone.other_sources for phone in checked.bench.phones if phone.name in path.source_faults
+    }
     while untried:
         phones = [
             phone.model_copy(update={"source": untried[phone.name].pop(0)})
@@ -84,10 +84,15 @@ def _find_sources(checked: CheckedBench, failing: Collection[str], tell: Tell) -
         for phone in phones:
             if phone.name in working:
                 source = phone.audio_source
-                detail = f'{sources[phone.name]} fails, and {source} works: set source = "{source}"'
+                detail = (
+                    f'{source} keeps the tones, and {sources[phone.name]} does not: set source = "{source}"'
+                )
             elif untried[phone.name]:
                 continue
             else:
                 detail = NO_SOURCE
             del untried[phone.name]
-            tell(Check(SOURCE, Verdict.FAILED, detail, phone.name))
+            if phone.name not in path.suppressing:
+                tell(Check(SOURCE, Verdict.FAILED, detail, phone.name))
+            elif phone.name in working:
+                tell(Check(SOURCE, Verdict.NOTE, detail, phone.name))

@@ -4,18 +4,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from micbench.carriers.distortion import audible_distortion_db_spl
-from micbench.carriers.problems import Problem
+from micbench.carriers.distortion import emitter_sound_db_spl
+from micbench.carriers.problems import NO_DEMODULATION, Problem
 from micbench.doctor.checks import Check, Tell, Verdict
 from micbench.doctor.depth import measure_depth
 from micbench.doctor.ramp import MAX_DRIVE_RATIO, MIDDLE_CARRIER_HZ, Demodulation, ramp_up
-from micbench.doctor.room import PILOT, check_noise
+from micbench.doctor.room import PILOT, check_echoes, check_noise
 from micbench.doctor.timing import check_card_carriers, check_timing
 from micbench.errors import HardwareError
 from micbench.rig.config.bench_file import Bench
 from micbench.rig.drivers.settings import TRIAL_CARRIER_HZ
 from micbench.rig.rig import Rig
-from micbench.runs.records import OK
 from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
@@ -25,18 +24,19 @@ MARKER, TONES = "marker", "steady tones"
 DEMODULATION, EMITTER, DEPTH = "demodulation", "emitter", "Modulation In"
 # Another audio source may cure these.
 SOURCE_FAULTS = (
-    "silent",
-    "muted",
+    Status.SILENT,
+    Status.MUTED,
     "unsupported source",
     Status.NOISE_SUPPRESSION,
-    "noise gate",
-    "pilot lost",
-    "probe changed",
+    Status.NOISE_GATE,
+    Status.PILOT_LOST,
+    Status.PROBE_CHANGED,
 )
 STEADY_S = 2.0  # Noise suppression takes about this long to erase a tone.
 MAX_DEPTH_ERROR_DB = 1.5
 MIN_DEPTH_SHARE = 0.1  # Of the expected depth. Below it the cable is missing rather than the level wrong.
 MIN_OVER_DISTORTION_DB = 6
+SUPPRESSES = "it fades steady tones, so it will be tried in bursts, which take longer"
 MARKERS_ONLY = Playback(Audio(np.zeros(3_200, np.float32), 16_000))
 
 
@@ -46,11 +46,15 @@ def take_steady_tones(rig: Rig, phones: Sequence[str]) -> Take:
 
 
 class SoundPath:
-    """`source_faults` gathers the phones whose failure another audio source may cure."""
+    """`source_faults` gathers the phones that another audio source may help.
+
+    Those among them that are `suppressing` noise can still be measured, in bursts.
+    """
 
     def __init__(self, bench: Bench, tell: Tell) -> None:
         self._bench, self._tell = bench, tell
         self.source_faults: set[str] = set()
+        self.suppressing: set[str] = set()
         self._has_checked_pilot = self._has_checked_emitter = False  # These are alike for every batch.
 
     def check_audible(self, rig: Rig) -> list[str]:
@@ -81,7 +85,9 @@ class SoundPath:
         results: dict[str, Demodulation | Problem] = {}
         aims_m: dict[str, float] = {}
         for turn in rig.turns(MIDDLE_CARRIER_HZ, distance_m, phones):
-            results |= ramp_up(rig, turn, distance_m, rig.drive_vpp)
+            results |= ramp_up(
+                rig, turn, distance_m, rig.drive_vpp, bool(self.suppressing & set(turn.phones))
+            )
             aims_m |= dict.fromkeys(turn.phones, turn.aim_m)
         for phone in phones:
             self._tell(_describe(phone, results[phone], rig.has_meter))
@@ -93,15 +99,20 @@ class SoundPath:
             self._has_checked_emitter = True
             if self._bench.card_is_generator:
                 self._tell(check_card_carriers(rig))
-            self._tell(self._depth(rig, heard, distance_m))
+            phone = max(heard, key=lambda name: (name not in self.suppressing, heard[name].sensitivity_db))
+            carrier_hz = heard[phone].carrier_hz
+            # One more step of the ramp, since both measurements halve the drive and Modulation In is weak.
+            drive_vpp = min(MAX_DRIVE_RATIO * heard[phone].drive_vpp, rig.drive_vpp)
+            self._tell(self._depth(rig, phone, Step(carrier_hz, drive_vpp), distance_m))
+            self._tell(check_echoes(rig, phone, Step(carrier_hz, drive_vpp), distance_m))
             self._tell(_emitter(rig, heard, distance_m))
-        elif "no demodulation" in problems:
+        elif NO_DEMODULATION in problems:
             detail = (
                 "no phone demodulates. Check that the amplifier is on and wired to the emitter, and the aim "
                 "(micbench doctor --aim)"
             )
             if self._bench.card_is_generator:
-                detail += f". Set the card to {self._bench.sound_card.rate_hz} Hz in the sound settings too"
+                detail += ". Check the card's true rate too (micbench doctor --loopback)"
             self._tell(Check(EMITTER, Verdict.BROKEN, detail))
         if any(aims_m.values()):
             rig.take(MARKERS_ONLY, phones=phones)  # Has the stack put back, where the next run expects it.
@@ -109,23 +120,25 @@ class SoundPath:
     def _sort(self, part: str, take: Take, verb: str) -> list[str]:
         """Tell of each phone that failed, and return the rest."""
         for phone in self._bench.phones:
-            if (clip := take.clips.get(phone.name)) and clip.status != OK:
-                self._tell(Check(part, Verdict.FAILED, f"{clip.status}: {clip.detail}", phone.name))
+            if (clip := take.clips.get(phone.name)) and clip.status != Status.OK:
+                if clip.status == Status.NOISE_SUPPRESSION:
+                    self.suppressing.add(phone.name)
+                    self._tell(Check(part, Verdict.NOTE, SUPPRESSES, phone.name))
+                else:
+                    self._tell(Check(part, Verdict.FAILED, f"{clip.status}: {clip.detail}", phone.name))
                 if phone.other_sources and clip.status in SOURCE_FAULTS:
                     self.source_faults.add(phone.name)
         if valid := take.valid_phones:
             self._tell(Check(part, Verdict.OK, f"{verb} {len(valid)} of {len(take.clips)} phones"))
-        return valid
+        return [phone for phone in take.clips if phone in valid or phone in self.suppressing]
 
-    def _depth(self, rig: Rig, heard: Mapping[str, Demodulation], distance_m: float) -> Check:
+    def _depth(self, rig: Rig, phone: str, step: Step, distance_m: float) -> Check:
         if self._bench.card_is_generator:
             return Check(DEPTH, Verdict.SKIPPED, "the sound card modulates by itself")
-        phone = max(heard, key=lambda name: heard[name].level_db - 40 * np.log10(heard[name].drive_vpp))
-        best = heard[phone]
-        # One more step of the ramp, since the measurement halves it and Modulation In is weak.
-        drive_vpp = min(MAX_DRIVE_RATIO * best.drive_vpp, rig.drive_vpp)
+        if phone in self.suppressing:
+            return Check(DEPTH, Verdict.SKIPPED, "it needs a phone that keeps steady tones")
         try:
-            depth = measure_depth(rig, best.carrier_hz, distance_m, drive_vpp=drive_vpp, phones=[phone])
+            depth = measure_depth(rig, step.carrier_hz, distance_m, drive_vpp=step.drive_vpp, phones=[phone])
         except HardwareError as error:
             return Check(DEPTH, Verdict.FAILED, str(error))
         share = depth / rig.depth()
@@ -157,10 +170,9 @@ def _emitter(rig: Rig, heard: Mapping[str, Demodulation], distance_m: float) -> 
     """A distorting emitter makes the probe in the air, and every phone seems to demodulate."""
     if not rig.has_meter or rig.meter_needs_operator:
         return Check(EMITTER, Verdict.SKIPPED, "its own distortion needs a meter that nobody has to read")
-    phone = min(heard, key=lambda name: heard[name].level_db - 40 * np.log10(heard[name].drive_vpp))
+    phone = min(heard, key=lambda name: heard[name].sensitivity_db)
     weakest = heard[phone]
-    rig.read_meter(Step(weakest.carrier_hz, weakest.drive_vpp), distance_m, label="emitter")
-    distortion_db = audible_distortion_db_spl(rig.run.readings)
+    distortion_db = emitter_sound_db_spl(rig, Step(weakest.carrier_hz, weakest.drive_vpp), distance_m)
     if distortion_db is None:
         return Check(EMITTER, Verdict.OK, f"the meter does not hear it at {weakest.drive_vpp:.2g} Vpp")
     detail = f"the meter hears it at {distortion_db:.0f} dB SPL, where {phone} gets {weakest.level_db:.0f}"

@@ -1,6 +1,7 @@
 """What the takes show of each phone's timing and settings, and of the sound card's true rate."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from statistics import median
 
 import pandas as pd
@@ -39,7 +40,8 @@ def check_timing(take: Take) -> Iterator[Check]:
 def check_card_carriers(rig: Rig) -> Check:
     """Where the card is the generator. Resampling to 48 kHz removes every carrier above 24 kHz."""
     ramp = [take for take in rig.run.takes if take.label == LABEL]
-    highest_hz = pd.concat(map(heard_steps, ramp)).carrier_hz.max()
+    repeats = [pair for pair in pairwise(ramp) if len({take.entry.peak_drive_vpp for take in pair}) == 1]
+    highest_hz = pd.concat(heard_steps(*pair) for pair in repeats).carrier_hz.max()
     detail = f"the phones hear its carriers up to {highest_hz / 1e3:g} kHz"
     if highest_hz > RESAMPLED_TOP_HZ:
         return Check(CARD_RATE, Verdict.OK, detail)

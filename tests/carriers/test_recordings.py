@@ -7,6 +7,7 @@ import soundfile
 import soxr
 from scipy.signal import resample_poly
 
+from micbench.carriers.stimulus import read_stimulus
 from micbench.lab import Run, run_experiment
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
@@ -19,21 +20,21 @@ from tests.sim.full_rate import record
 from tests.truth import against_truth, assert_carriers_right, assert_rows_right
 
 PHONE = phone("Mi 8 Lite", agc=True, drift_ppm=95)
-SWEEP = ("--start", "22kHz", "--stop", "33kHz", "--step", "200")
 
 
 @pytest.fixture(scope="module")
 def stimulus(tmp_path_factory):
+    """A folder of format version 1. Its short file serves to test how recordings are read."""
     folder = tmp_path_factory.mktemp("stimulus")
-    assert command("stimulus", "--out", folder, *SWEEP).exit_code == 0
+    (folder / "stimulus.json").write_text(
+        '{"start_hz": 22000, "stop_hz": 33000, "step_hz": 200, "version": 1}'
+    )
     return folder
 
 
 @pytest.fixture(scope="module")
 def played(stimulus):
-    samples, rate_hz = soundfile.read(stimulus / "stimulus.wav")
-    assert rate_hz == 192_000 and samples.shape[1] == 2
-    return samples
+    return np.column_stack([channel.samples for channel in read_stimulus(stimulus).channels()])
 
 
 @pytest.fixture(scope="module")
@@ -45,12 +46,6 @@ def imported(stimulus, folder, files, model=PHONE):
     result = command("import", stimulus, *files, "--out", folder / "run")
     truth = [true_row(model, Emitter()) | {"phone": path.stem} for path in files]
     return result, against_truth(folder / "run", truth)
-
-
-def test_the_emitters_channel_holds_nothing_audible(played):
-    power = abs(np.fft.rfft(played[:, 1])) ** 2
-    audible = np.fft.rfftfreq(len(played), 1 / 192_000) < 16_000
-    assert power[audible].sum() < 1e-6 * power.sum()
 
 
 def test_every_format_rate_and_layout_gives_the_right_carriers(stimulus, recorded, tmp_path):

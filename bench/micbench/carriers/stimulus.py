@@ -44,6 +44,14 @@ class StimulusFile:
         first = zlib.crc32(np.array(carriers_hz, "<f8").tobytes()) * len(takes)
         return [schedule(first + index, take.steps) for index, take in enumerate(takes)]
 
+    def channels(self) -> list[Audio]:
+        """What the loudspeaker and the emitter play."""
+        timelines, pause = self.timelines(), (0, round(FILE_PAUSE_S * FILE_RATE_HZ))
+        left = [loudspeaker_track(timeline, None, FILE_MARKER_RMS, FILE_RATE_HZ) for timeline in timelines]
+        right = [emitter_track(timeline, 1 / FILE_PEAK, FILE_RATE_HZ) for timeline in timelines]
+        joined = (np.concatenate([np.pad(track, pause) for track in tracks]) for tracks in (left, right))
+        return [Audio(np.pad(samples, round(FILE_LEAD_S * FILE_RATE_HZ)), FILE_RATE_HZ) for samples in joined]
+
     def options(self) -> dict[str, Any]:
         """The options of the experiment `table3` that describe this sweep."""
         return {"start_hz": self.start_hz, "stop_hz": self.stop_hz, "step_hz": self.step_hz}
@@ -60,22 +68,14 @@ def write_stimulus(
     Channel 1 is the loudspeaker's, and channel 2 the emitter's. Returns the sound file's path.
     """
     stimulus = StimulusFile(float(start_hz), float(stop_hz), float(step_hz), version=2)
-    timelines = stimulus.timelines()
+    channels = stimulus.channels()
     if (folder / "stimulus.json").exists() and read_stimulus(folder) != stimulus:
         raise InputError(f"{folder} holds another sweep, which its recordings need. Choose another --out")
-    lead = np.zeros(round(FILE_LEAD_S * FILE_RATE_HZ), np.float32)
-    left = [loudspeaker_track(timeline, None, FILE_MARKER_RMS, FILE_RATE_HZ) for timeline in timelines]
-    right = [emitter_track(timeline, 1 / FILE_PEAK, FILE_RATE_HZ) for timeline in timelines]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "stimulus.json").write_bytes(_STIMULUS_FILE.dump_json(stimulus, indent=2))
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from error
-    pause = (0, round(FILE_PAUSE_S * FILE_RATE_HZ))
-    channels = (
-        Audio(np.concatenate([lead, *(np.pad(track, pause) for track in tracks), lead]), FILE_RATE_HZ)
-        for tracks in (left, right)
-    )
     write_wav(folder / "stimulus.wav", *channels, subtype="PCM_24")
     return folder / "stimulus.wav"
 

@@ -1,0 +1,1 @@
+"""`stimulus` and `import` through real noise suppressors and codecs, and through echoes."""

@@ -18,7 +18,7 @@ import soxr
 from micbench.lab import import_recordings, write_stimulus
 from micbench.sim.phones import random_phones
 from micbench.sim.physics.emitter import Emitter
-from micbench.sim.truth import diaphragm_pa, true_row
+from micbench.sim.truth import true_row
 from tests.carriers import ordinary
 from tests.carriers.suppressors import SUPPRESSORS
 from tests.signals.audio_files import save
@@ -45,17 +45,6 @@ def measured_phone(model, folder):
     return ordinary.MeasuredPhone(**asdict(model), measured=(tuple(frequency_hz), tuple(gain)))
 
 
-def overload_pa(model, by_db):
-    """The limit at which the best carrier, at the full drive, lowers the phone's gain by `by_db`."""
-    peak_pa = abs(diaphragm_pa(model, Emitter(), np.array(1e3 * true_row(model, Emitter())["best_khz"]), 0.3))
-    turns = np.linspace(0, 2 * np.pi, 64, endpoint=False)
-    pressure = peak_pa * np.outer(1 + np.cos(turns), np.cos(turns)).ravel()
-    limits_pa = peak_pa * np.geomspace(30, 0.3, 200)
-    return np.interp(
-        by_db, -20 * np.log10(np.mean(np.cosh(pressure / limits_pa[:, None]) ** -2, axis=1)), limits_pa
-    )
-
-
 def recordings(played, model, index, room):
     """Each condition's samples at 48 kHz and its codec, by name."""
 
@@ -73,7 +62,7 @@ def recordings(played, model, index, room):
         heard(ordinary.desk_echo(0.12), ordinary.standing_wave(0.3)),
         ("flac", None),
     )
-    yield "desensitised", heard(overload_pa=overload_pa(model, 3)), ("flac", None)
+    yield "desensitised", heard(overload_pa=ordinary.overload_pa(model, 3)), ("flac", None)
 
 
 @click.command()

@@ -7,6 +7,7 @@ from scipy import fft, signal
 
 from micbench.sim.physics.emitter import Emitter
 from micbench.sim.physics.phone_model import PhoneModel
+from micbench.sim.truth import diaphragm_pa, true_row
 from tests.sim.full_rate import RATE_HZ, SOUND_M_PER_S
 
 TAPS_HZ = fft.rfftfreq(8_192, 1 / RATE_HZ)
@@ -41,6 +42,17 @@ def in_a_room(played, loudspeaker=None, beam=None):
     if beam is not None:
         right = signal.oaconvolve(right, np.roll(fft.irfft(beam), 256))[256:][: len(left)]
     return np.column_stack([left, right])
+
+
+def overload_pa(model, by_db):
+    """The limit at which the best carrier, at the full drive, lowers the phone's gain by `by_db`."""
+    peak_pa = abs(diaphragm_pa(model, Emitter(), np.array(1e3 * true_row(model, Emitter())["best_khz"]), 0.3))
+    turns = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    pressure = peak_pa * np.outer(1 + np.cos(turns), np.cos(turns)).ravel()
+    limits_pa = peak_pa * np.geomspace(30, 0.3, 200)
+    return np.interp(
+        by_db, -20 * np.log10(np.mean(np.cosh(pressure / limits_pa[:, None]) ** -2, axis=1)), limits_pa
+    )
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from micbench.signals.timeline import OPENING_S, PROBES_HZ, TimedStep, Timeline
 
 LOW_RATE_HZ, HIGH_RATE_HZ = 4_000, 16_000  # The first holds the pilot and the usual probes.
 MAX_LAG_S = 0.25  # Between the host's clock and the sound: the card's latency error and the travel time.
+MAX_LAG_IN_BURSTS_S = 0.03  # Any more, and a step would lie where the pilot pauses.
 NOISE_WINDOW_S = 0.024
 ECHO_REACH_S = 0.004
 # A step is disturbed where the noise on both sides of its probe is well over the take's usual.
@@ -57,14 +58,14 @@ class _Windows:
         return np.exp(-2j * np.pi / self.rate_hz * self.spread(frequency_hz) * self.index)
 
 
-def _find_lag_s(samples: np.ndarray, steps: list[TimedStep], rate_hz: int) -> float:
+def _find_lag_s(samples: np.ndarray, steps: list[TimedStep], rate_hz: int, max_lag_s: float) -> float:
     """The shift at which the probes hop in the audio as they did on the host."""
     count = fft.next_fast_len(len(samples), real=True)
     frequency_hz = fft.rfftfreq(count, 1 / rate_hz)
     probes_hz = sorted({step.probe_hz for step in steps})
     near = np.any([abs(frequency_hz - probe_hz) < 160 for probe_hz in probes_hz], axis=0)
     band = fft.irfft(fft.rfft(samples, count) * near, count)[: len(samples)]
-    lags = np.round(np.arange(-MAX_LAG_S, MAX_LAG_S, 0.0005) * rate_hz).astype(int)
+    lags = np.round(np.arange(-max_lag_s, max_lag_s, 0.0005) * rate_hz).astype(int)
     score = np.zeros(len(lags))
     for probe_hz in probes_hz:
         spans_s = [(step.start_s, step.stop_s) for step in steps if step.probe_hz == probe_hz]
@@ -111,7 +112,7 @@ def probe_levels(recording: Audio, alignment: Alignment, timeline: Timeline) -> 
     steps = timeline.probed
     rate_hz = LOW_RATE_HZ if max(step.probe_hz for step in steps) < 1_400 else HIGH_RATE_HZ
     samples = aligned(recording, alignment, timeline.duration_s, rate_hz).samples.astype(float)
-    lag_s = _find_lag_s(samples, steps, rate_hz)
+    lag_s = _find_lag_s(samples, steps, rate_hz, MAX_LAG_IN_BURSTS_S if timeline.has_bursts else MAX_LAG_S)
     starts_s, stops_s = np.transpose([(step.start_s, step.stop_s) for step in steps]) + lag_s
     starts_s += 0.4 * np.maximum(stops_s - starts_s - 0.03, 0)  # Where there is time, let the room settle.
     marker_starts_s = np.array([OPENING_S, timeline.closing_s])

@@ -116,6 +116,8 @@ class _Sweeper:
             wish = check
         elif status in (SLOPE_NOT_CHECKED, COMPRESSED, Status.CLIPPING) or self._lacks_carriers(result):
             wish = lower
+        elif not granted[-1].is_sweep and status not in (Status.OK, NO_DEMODULATION, TOO_WEAK):
+            wish = lower  # Bursts need a sound card that keeps good time. A whole sweep does not.
         elif _slowdown(result) > 1 and not any(wish.is_slow for wish in granted):
             linear_vpp = result.linear_drive_vpp if isinstance(result, Response) else self.drives_vpp[lowest]
             wish = _Wish(True, self.drives_vpp.index(linear_vpp), True, suppresses)

@@ -57,10 +57,10 @@ def shown_table3(rows: pd.DataFrame) -> pd.DataFrame:
     return shown.drop(columns=[name for name in shown if name.endswith("(m)") and not shown[name].any()])
 
 
-def _phone_note(row: Any, unit: str, others_demodulate: bool) -> str:
+def _phone_note(row: Any, unit: str, others_demodulate: bool, question: str) -> str:
     if row.status != NO_DEMODULATION:
         return f"{row.phone}: {row.note}."
-    doubt = "" if others_demodulate else " No phone demodulated: is the amplifier on, and aimed?"
+    doubt = "" if others_demodulate else f" No phone demodulated: {question}"
     return f"{row.phone}: whatever it demodulates stays under {row.floor_db:.0f} {unit}.{doubt}"
 
 
@@ -149,7 +149,9 @@ def report_table3(run: Run, report: Report) -> None:
         if (first := next((it for it in own if isinstance(it, Finding)), None))
     }
     unit = "dB against the pilot" if run.conditions.meter_tolerance_db is None else "dB SPL"
-    notes = [_phone_note(row, unit, bool(good)) for row in rows.itertuples() if row.note]
+    is_imported = run.header.origin == "imported"
+    question = "is the amplifier on, and aimed?" + " Was the file played at 192 kHz?" * is_imported
+    notes = [_phone_note(row, unit, bool(good), question) for row in rows.itertuples() if row.note]
     if good:
         carrier_hz, count = shared_carrier(Band.of(finding.response) for finding in good.values())
         report.verdict(
@@ -159,7 +161,7 @@ def report_table3(run: Run, report: Report) -> None:
         notes += _method_notes(run, good, criterion, speech)
         _plot_responses(report, good, options.band_db, unit)
         _plot_distances(report, good, criterion)
-    if run.header.origin != "imported":
+    if not is_imported:
         drive_vpp = options.drive_vpp or run.conditions.drive_vpp
         notes.append(
             report.conditions(f"drive {drive_vpp:g} Vpp", "depth 100 %", f"repeats {options.repeats}")

@@ -14,7 +14,7 @@ from micbench.runs.take import Take
 from micbench_devices import concerns
 
 TIMING, SETTINGS, CARD_RATE = "timing", "settings", "card's rate"
-RESAMPLED_TOP_HZ = 24_000
+RESAMPLED_TOP_HZ = 25_000  # The first step above 24 kHz can still hold an echo of the one before.
 
 
 def check_timing(take: Take) -> Iterator[Check]:

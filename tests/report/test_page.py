@@ -111,6 +111,7 @@ def test_speech_is_heard_with_the_shadow_off_and_on(browser, page):
 def test_a_heat_maps_cell_plays_its_own_step(browser, page, recorded):
     tab = listen(browser, page, "document.querySelector('[title$=\"27000, Drive (Vpp) 0.2\"]')")
     assert tab.evaluate("$('step').selectedOptions[0].text") == "27 kHz, 0.2 Vpp"
+    assert tab.evaluate("$('take').querySelectorAll('optgroup option').length") == 3
     tab.evaluate("AudioBufferSourceNode.prototype.start = (when, ...span) => (window.played = span)")
     tab.evaluate("$('play-step').click()")
     take = recorded.takes[1]

@@ -23,8 +23,7 @@ from micbench.runs.records import OK, TakeEntry
 from micbench.runs.run import Run
 
 MOST_COPIED_MB = 16
-# Finding where a clip's steps lie takes an analysis of it. Rows that name a carrier need it most.
-MOST_TIMED_CLIPS, MOST_TIMED_CLIPS_OF_CARRIERS = 32, 640
+MOST_TIMED_CLIPS, MOST_TIMED_CLIPS_OF_CARRIERS = 32, 400
 TakeKey = tuple[int, int]  # The run's place among the report's runs, and the take's number.
 
 
@@ -47,7 +46,7 @@ class Recordings:
         self._take_lists: dict[tuple[TakeKey, ...], int] = {}
         self._links: list[dict[str, Any]] = []
         self._link_numbers: dict[Hashable, int | None] = {}
-        self._opened: dict[tuple[TakeKey, str], bool] = {}  # Links' first clips, and if a carrier is named.
+        self._opened: dict[tuple[TakeKey, str], None] = {}  # The clips that links open with, in order.
 
     def link(self, row: Mapping[Any, Any]) -> int | None:
         """The number of the link to a row's recordings, or None if it has none."""
@@ -68,20 +67,20 @@ class Recordings:
     def files(self) -> dict[str, bytes]:
         if not self._links:
             return {}
-        listed = {key for takes in self._take_lists for key in takes}
-        listed |= {control for key in listed if (control := self._control(key))}
-        takes = {_id(key): self._describe(key) for key in sorted(listed)}
+        takes = {_id(key): self._describe(key) for key in self._takes}
         scripts: dict[str, Any] = {}
         room = MOST_COPIED_MB * 1e6
-        for count, ((key, phone), names_carrier) in enumerate(self._opened.items()):
-            run, clip = self._sources.runs[key[0]], takes[_id(key)]["clips"][phone]
-            with contextlib.suppress(OSError, InputError):  # The player says that the file is missing.
+        for count, (key, phone) in enumerate(self._opened):
+            with contextlib.suppress(OSError):  # The player says that the file is missing.
                 if room > 0:
-                    clip_name, audio = f"{_id(key)}-{count}", (run.folder / clip["file"]).read_bytes()
-                    scripts[clip_name], clip["copy"] = base64.b64encode(audio).decode(), clip_name
-                    room -= len(scripts[clip_name])
-                if count < (MOST_TIMED_CLIPS_OF_CARRIERS if names_carrier else MOST_TIMED_CLIPS):
-                    clip["steps"] = _steps(run, self._takes[key], phone)
+                    clip, name = takes[_id(key)]["clips"][phone], f"{_id(key)}-{count}"
+                    audio = (self._sources.runs[key[0]].folder / clip["file"]).read_bytes()
+                    scripts[name], clip["copy"] = base64.b64encode(audio).decode(), name
+                    room -= len(scripts[name])
+        for key, phone in self._clips_to_time():
+            with contextlib.suppress(InputError):
+                steps = _steps(self._sources.runs[key[0]], self._takes[key], phone)
+                takes[_id(key)]["clips"][phone]["steps"] = steps
         scripts["index"] = {
             "runs": [
                 {"name": run.folder.resolve().name, "url": relative_url(run.folder, self._folder)}
@@ -95,6 +94,13 @@ class Recordings:
             f"{self.script_folder}/{name}.js": f'received("{name}", {json.dumps(content)});\n'.encode()
             for name, content in scripts.items()
         }
+
+    def _clips_to_time(self) -> list[tuple[TakeKey, str]]:
+        """Finding a clip's steps takes an analysis of it. Only a report about carriers is worth many."""
+        if len(self._sources.runs) > 1 or not any(link["step"][0] for link in self._links):
+            return list(self._opened)[:MOST_TIMED_CLIPS]
+        clips = ((key, phone) for key in self._takes for phone in self._phones(key))
+        return list(self._opened | dict.fromkeys(clips))[:MOST_TIMED_CLIPS_OF_CARRIERS]
 
     def _finder(self, place: int) -> TakeFinder:
         if place not in self._finders:
@@ -122,7 +128,7 @@ class Recordings:
         first, phone = min(choices, key=unsuitability)
         for key in (first, self._control(first)):
             if key and phone in self._phones(key):
-                self._opened[key, phone] = "carrier_hz" in settings or self._opened.get((key, phone), False)
+                self._opened[key, phone] = None
         takes_number = self._take_lists.setdefault(takes, len(self._take_lists))
         step = [settings.get("carrier_hz"), settings.get("drive_vpp")]
         self._links.append({"takes": takes_number, "take": _id(first), "phone": phone, "step": step})

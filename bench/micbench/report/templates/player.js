@@ -33,8 +33,13 @@ async function openLink(number) {
 
 function showPhone(chosenTake) {
   const run = (take) => (index.runs.length > 1 ? `${index.runs[take.run].name}, ` : "");
-  const ids = index.takeLists[link.takes].filter((id) => clipOf(index.takes[id]));
-  fill($("take"), ids.map((id) => [id, run(index.takes[id]) + index.takes[id].title]), chosenTake);
+  const named = (ids) =>
+    ids.filter((id) => clipOf(index.takes[id])).map((id) => [id, run(index.takes[id]) + index.takes[id].title]);
+  const own = new Set(index.takeLists[link.takes]);
+  const others = Object.assign(document.createElement("optgroup"), { label: "This phone's other takes" });
+  fill(others, named(Object.keys(index.takes).filter((id) => !own.has(id))), chosenTake);
+  fill($("take"), named([...own]), chosenTake);
+  if (others.children.length) $("take").append(others);
   showTake();
 }
 

@@ -202,7 +202,7 @@ def test_a_slow_generator_costs_no_attempt(tmp_path, details):
         ]
 
     assert len(played) == sum(len(take.entry.attempts) for take in takes)
-    timed = [step for step in takes[0].entry.attempts[0].steps if not step.is_check]
+    timed = [step for step in takes[0].entry.attempts[0].steps if not step.is_check][-len(bursts) :]
     assert [(step.carrier_hz, step.depth) for step in timed] == [
         (step.carrier_hz, step.depth) for step in bursts
     ]

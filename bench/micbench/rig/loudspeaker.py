@@ -60,10 +60,13 @@ class Loudspeaker:
         """Note a script's reading of its own audio, as for a talker's level. A new one is not `stored`."""
         self._replayed = (request, stored) if stored and not stored.under_range else None
 
-    def check_unchanged(self) -> None:
+    def check_unchanged(self, place: Placement) -> None:
         """Before a new playback, whose level the script may have set by a reading from before the resume."""
-        if self._replayed:
-            (request, stored), (audio, seconds) = self._replayed, self._replayed[0].what
+        if not self._replayed:
+            return
+        request, stored = self._replayed
+        if (stored.placement.batch, stored.placement.seating) == (place.batch, place.seating):
+            audio, seconds = request.what
             self._journal.arrange(request)
             level = self._metering.read(audio, seconds, stored.number * TAKE_ATTEMPTS, steady=True)
             if abs(change_db := level.level_db - cast(float, stored.level_db_spl)) > MAX_PLAYBACK_CHANGE_DB:

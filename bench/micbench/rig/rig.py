@@ -129,7 +129,7 @@ class Rig:
         take = cast(TakeEntry | None, self._journal.stored(request))
         if take is None:
             if isinstance(stimulus, Playback) and stimulus.loudspeaker:
-                self._loudspeaker.check_unchanged()
+                self._loudspeaker.check_unchanged(place)
             entry = self._journal.arrange(request)
             pilot = self._loudspeaker.pilot_now(place) if needs_pilot else None
             self._journal.start_timing()

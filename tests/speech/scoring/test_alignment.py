@@ -52,7 +52,7 @@ def under(clean, noise, snr_db):
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize(
-    ("start_s", "stop_s", "snr_db"), [(2, 8, 10), (0, 4.1, 0), (1.5, 6.5, -10), (3.9, 8, 30)]
+    ("start_s", "stop_s", "snr_db"), [(2, 8, 10), (0, 4, 0), (1.5, 6.5, -10), (3.9, 8, 30)]
 )
 def test_a_partial_recording_scores_as_mir_eval_and_pystoi_do_on_the_overlap(
     talkers, start_s, stop_s, snr_db

@@ -17,7 +17,7 @@ from micbench.speech.scoring.locating import (
 from micbench.speech.scoring.unscorable import Unscorable
 
 MIN_DURATION_S = 0.5
-MIN_COVERED = 0.5
+MIN_COVERED = 0.499  # Half, less what drift and rounding may take.
 MAX_BLANK_SHARE = 0.01  # Of the reference's energy.
 BLANK_FRAME_S = 0.02
 CODEC_DELAY_S = 0.2  # Encoders put up to this much silence before and after a recording.
@@ -80,12 +80,12 @@ def _overlap(reference: Audio, recording: Audio, offset_s: float, drift: float) 
     heard = _at_pace(recording, drift, rate_hz) if drift else recording.at_rate(rate_hz)
     offset, edge = round(offset_s / (1 + drift) * rate_hz), round(CODEC_DELAY_S * rate_hz)
     start, stop = max(-offset, 0), min(len(heard.samples) - offset, length)
+    if (covered := (stop - start) / length) < MIN_COVERED:
+        raise Unscorable("incomplete", f"it holds {covered:.1%} of the reference, and a score needs half")
     if start > 0:
         start += _leading_blank(np.asarray(heard.samples[:edge]))
     if stop < length:
         stop -= _leading_blank(np.asarray(heard.samples[-edge:])[::-1])
-    if (covered := (stop - start) / length) < MIN_COVERED:
-        raise Unscorable("incomplete", f"it holds {covered:.1%} of the reference, and a score needs half")
     return Aligned(
         Audio(reference.samples[start:stop], rate_hz),
         Audio(heard.samples[start + offset : stop + offset], rate_hz),
@@ -114,9 +114,9 @@ def _check_unbroken(clean: np.ndarray, heard: np.ndarray, offset: int) -> None:
         is_recorded = 0 <= start <= len(heard) - RATE_HZ
         if is_speech and is_recorded:
             check(second, strengths.max(), on_time)
-        if on_time > _HEARD_STRENGTH or not is_speech:
-            unexplained[max(start, 0) : max(start + RATE_HZ, 0)] *= on_time <= _HEARD_STRENGTH
-        else:
+        if on_time > _HEARD_STRENGTH:
+            unexplained[max(start, 0) : max(start + RATE_HZ, 0)] = 0
+        elif is_speech:
             unheard.append((second, on_time))
     # After a long gap, speech that was not heard in its place lies far away, where nothing else explains it.
     if unheard:

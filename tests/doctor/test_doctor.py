@@ -116,8 +116,8 @@ def test_a_report_holds_no_key_token_or_recording(tmp_path, monkeypatch):
     assert not [
         secret for key in [*keys, urls[0]] for secret in re.findall(r"[\w+-]{20,}", key) if secret in text
     ]
-    # The microphone and two phones recorded for many seconds, and one second of that is 100 kB as text.
-    assert len(text) < 100_000
+    assert "'verb': 'record'" in text
+    assert max(map(len, text.splitlines())) < 1000  # A second of what that recorded is 384 kB.
 
 
 def test_a_report_never_replaces_another_file(tmp_path):

@@ -37,7 +37,7 @@ class Match:
     lag: float
     drift: float = 0.0  # Positive when the recorder's clock runs fast.
     # Twice the strength that is left without the best quarter, if that is less. It is low for two recordings
-    # that share only a moment, such as a beep or the end of a sentence.
+    # that share only a moment, such as a beep, or one vowel at the same pitch.
     spread_strength: float = 0.0
 
     def offset_s(self, drift: float) -> float:
@@ -192,8 +192,12 @@ def _strengths(correlations: np.ndarray, energies: np.ndarray) -> tuple[float, f
     """A match's strength and spread strength, from its blocks."""
     totals = np.cumsum(np.r_[0, correlations]) * np.sign(correlations.sum()) / (energies.sum() + 1e-30) ** 0.5
     shares = np.cumsum(np.r_[0, energies]) / (energies.sum() + 1e-30)
-    best_quarter = np.max(np.interp(shares + 0.25, shares, totals) - totals)
-    return float(totals[-1]), float(min(totals[-1], 2 * (totals[-1] - best_quarter) / 0.75**0.5))
+    # From each block on, the fewest whole blocks that hold a quarter of the energy are left out.
+    stops = np.minimum(np.searchsorted(shares, shares + 0.25), len(energies))
+    rests, rest_shares = totals[-1] - (totals[stops] - totals), 1 - (shares[stops] - shares)
+    is_enough = rest_shares > 0.25  # A very short reference may be a single moment.
+    weakest_rest = np.min(rests[is_enough] / np.sqrt(rest_shares[is_enough]))
+    return float(totals[-1]), float(min(totals[-1], 2 * weakest_rest))
 
 
 def _best_line(cross: np.ndarray, turns: np.ndarray, doubt: float, step: float) -> tuple[float, float]:

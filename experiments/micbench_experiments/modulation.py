@@ -76,7 +76,7 @@ def tone_row(take: Take) -> dict:
 
 def analyze(run: Run, report: Report) -> None:
     takes, given = run.takes, run.options
-    spoken = speech.score_takes(takes, treat=without_thumps)[["route", "scheme", "sdr_db"]].rename(
+    spoken = speech.score_takes(takes, treat=without_thumps)[["phone", "route", "scheme", "sdr_db"]].rename(
         columns={"sdr_db": "speech_sdr_db"}
     )
     rows = pd.DataFrame(tone_row(take) for take in takes if take.label == "tone").merge(spoken, how="left")

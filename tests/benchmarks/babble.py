@@ -6,23 +6,25 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import hashlib
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
 import click
 import numpy as np
+import pandas as pd
 
+from micbench.analysis.intervals import bootstrap_interval, ratio_of_sums
 from micbench.signals.audio import Audio
 from micbench.speech.babble.babbler import KINDS, Babbler, babble
 from micbench.speech.babble.converter import Converter
 from micbench.speech.babble.vocoder import analyse
 from micbench.speech.corpus import RATE_HZ, Speaker, Utterance, open_corpus
 from micbench.speech.encoder import enrol
-from micbench.speech.masks import with_noise
+from micbench.speech.masks import a_weighted_rms, with_noise
 from micbench.speech.recognisers import Recogniser
 from micbench.speech.scoring.scores import stoi
-from micbench.speech.scoring.words import WordCounts, count_words, recovered_interval
+from micbench.speech.scoring.words import count_words
 
 ENROLMENT_S = 30
 PAPER_STOI = {-5: 0.53, -3: 0.58, 0: 0.65, 5: 0.77, 10: 0.86}
@@ -84,7 +86,7 @@ def choose_targets(corpus, skip, words, talkers):
 
 
 def transcribed(recogniser, clips, targets, folder):
-    """Counts per sentence. With a folder, no recording is transcribed twice by one recogniser."""
+    """What was said and what was heard. With a folder, no recording is transcribed twice."""
     key = hashlib.sha256(f"{recogniser.name} {recogniser.network.dtype}".encode())
     for clip in clips:
         key.update(clip.samples.tobytes())
@@ -96,21 +98,27 @@ def transcribed(recogniser, clips, targets, folder):
         if stored:
             folder.mkdir(parents=True, exist_ok=True)
             stored.write_text("\n".join(heard), "utf-8")
-    said = [utterance.text for target in targets for utterance in target.tests]
-    return [count_words(*pair) for pair in zip(said, heard, strict=True)]
+    return [utterance.text for target in targets for utterance in target.tests], heard
 
 
-def cell(counts):
-    total, (low, high) = sum(counts, WordCounts()), recovered_interval(counts)
-    return f"{100 * total.recovered:.0f} ({100 * low:.0f}–{100 * high:.0f}), WER {100 * total.wer:.0f}"
+def counted(said, heard):
+    return pd.DataFrame(asdict(count_words(*pair)) for pair in zip(said, heard, strict=True))
 
 
-def ratio(counts, baseline):
-    """With a 95 % interval, from the same resampled sentences in both."""
-    hits = np.array([[each.hits for each in counts], [each.hits for each in baseline]])
-    drawn = hits[:, np.random.default_rng(0).integers(len(counts), size=(2000, len(counts)))].sum(axis=2)
-    low, high = np.quantile(drawn[0] / np.maximum(drawn[1], 1), [0.025, 0.975])
-    return f"{hits[0].sum() / max(hits[1].sum(), 1):.2f} ({low:.2f}–{high:.2f})"
+def pooled(above, below, form):
+    low, high = bootstrap_interval(ratio_of_sums, above, below)
+    return f"{above.sum() / below.sum():{form}} ({low:{form}}–{high:{form}})"
+
+
+def cell(said, heard):
+    """Chance is what the transcripts recover of other sentences, of about the same length."""
+    counts, order = counted(said, heard), np.argsort([len(text) for text in said])
+    chance = counted([said[at] for at in order[1:]], [heard[at] for at in order[:-1]])
+    return (
+        f"{pooled(100 * counts.hits, counts.words, '.0f')}, "
+        f"WER {100 * counts.errors.sum() / counts.words.sum():.0f}, "
+        f"chance {100 * chance.hits.sum() / chance.words.sum():.0f}"
+    )
 
 
 def row(*cells):
@@ -121,24 +129,25 @@ def all_mixes(targets, kind, snr_db):
     return [mix for target in targets for mix in target.mixes(kind, snr_db)]
 
 
-def words_part(targets, recognisers, folder, **_):
-    row("Recogniser", "SNR, dB", *KINDS, "mybabble / generic", "dense / mybabble")
+def words_part(targets, recognisers, folder, snrs_db, **_):
+    row("Recogniser", "SNR, dB", *KINDS, *(f"{kind} / generic" for kind in KINDS[1:]))
     for recogniser in recognisers():
-        for snr_db in (0, 5):
-            generic, mine, dense = (
+        for snr_db in snrs_db:
+            texts = [
                 transcribed(recogniser, all_mixes(targets, kind, snr_db), targets, folder) for kind in KINDS
-            )
-            ratios = ratio(mine, generic), ratio(dense, mine)
-            row(recogniser.name, snr_db, cell(generic), cell(mine), cell(dense), *ratios)
+            ]
+            generic, *others = (counted(*pair).hits for pair in texts)
+            ratios = (pooled(hits, generic, ".2f") for hits in others)
+            row(recogniser.name, snr_db, *(cell(*pair) for pair in texts), *ratios)
 
 
 def controls_part(targets, recognisers, folder, **_):
     kinds = ("none", "own voice", "generic, built in")
     row("At 0 dB", *kinds)
-    for each in recognisers():
+    for recogniser in recognisers():
         row(
-            each.name,
-            *(cell(transcribed(each, all_mixes(targets, kind, 0), targets, folder)) for kind in kinds),
+            recogniser.name,
+            *(cell(*transcribed(recogniser, all_mixes(targets, kind, 0), targets, folder)) for kind in kinds),
         )
 
 
@@ -148,28 +157,27 @@ def stoi_part(targets, **_):
         "STOI at",
         *(f"{snr_db} dB" for snr_db in PAPER_STOI),
         "95 % interval",
-        "A-weighted, less the speech's",
+        "power, less the speech's",
+        "A-weighted",
     )
-    row("the paper's babble", *PAPER_STOI.values(), "", "")
+    row("the paper's babble", *PAPER_STOI.values(), "", "", "")
     for kind in ("generic, built in", *KINDS):
         scores = np.array([list(map(stoi, clean, all_mixes(targets, kind, snr_db))) for snr_db in PAPER_STOI])
         doubt = 1.96 * scores.std(axis=1).max() / np.sqrt(len(clean))
-        louder_db = [
-            a_weighted_db(mix.samples - speech.samples) - a_weighted_db(speech.samples)
-            for speech, mix in zip(clean, all_mixes(targets, kind, 0), strict=True)
+        noises = [
+            Audio(mix.samples - said.samples, RATE_HZ)
+            for said, mix in zip(clean, all_mixes(targets, kind, 0), strict=True)
+        ]
+        excess_db = [
+            20 * np.log10([noise.rms / said.rms, a_weighted_rms(noise) / a_weighted_rms(said)])
+            for said, noise in zip(clean, noises, strict=True)
         ]
         row(
             kind,
             *(f"{mean:.2f}" for mean in scores.mean(axis=1)),
             f"±{doubt:.3f}",
-            f"{np.mean(louder_db):+.1f} dB",
+            *(f"{mean_db:+.1f} dB" for mean_db in np.mean(excess_db, axis=0)),
         )
-
-
-def a_weighted_db(samples):
-    f2 = np.fft.rfftfreq(len(samples), 1 / RATE_HZ) ** 2
-    gain = f2**2 / ((f2 + 20.6**2) * np.sqrt((f2 + 107.7**2) * (f2 + 737.9**2)) * (f2 + 12194**2))
-    return 20 * np.log10(np.linalg.norm(np.fft.rfft(samples) * gain))
 
 
 def voice_part(targets, teacher, **_):
@@ -235,7 +243,7 @@ PARTS = {
 @click.option("--talkers", type=Path, help="Other speakers, for generic babble. Built-in speech without it.")
 @click.option("--words", default=1000, help="Reference words in each cell.")
 @click.option("--recogniser", "models", multiple=True, default=["whisper", "wav2vec2"])
-@click.option("--bfloat16", is_flag=True)
+@click.option("--snr", "snrs_db", multiple=True, default=[0, 5])
 @click.option("--teacher", type=Path, help="Resemblyzer's pretrained.pt, for a second opinion on the voice.")
 @click.option("--cache", "folder", type=Path, help="Where to keep transcripts.")
 def main(parts, corpus, skip, talkers, words, models, **options):
@@ -246,7 +254,7 @@ def main(parts, corpus, skip, talkers, words, models, **options):
         print()
         PARTS[part](
             targets,
-            recognisers=lambda: (Recogniser(m, bfloat16=options["bfloat16"]) for m in models),
+            recognisers=lambda: map(Recogniser, models),
             **options,
         )
 

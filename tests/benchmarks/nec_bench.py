@@ -10,14 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
+import numpy as np
 
 from micbench.lab import Simulator, run_experiment, speech
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.sim.phones import built_in_phones
+from micbench.sim.physics.emitter import Emitter
+from micbench.sim.truth import demodulated_db_spl, true_row
 from micbench.speech.nec.live import run_live
+from micbench.speech.nec.shadow_level import needed_tone_db
 
-PARTS = ("cancel", "baselines", "table4", "live")
+PARTS = ("cancel", "baselines", "table4", "distance", "live")
 MOTO_Z4 = replace(built_in_phones()[0], offset_m=0.0, agc=False)  # The phone of the paper's user study.
 
 
@@ -39,6 +43,33 @@ def print_cancel(folder, options):
             ):
                 verdict = "met" if reached_db >= wanted_db else "MISSED"
                 print(f"{talker} by {reached_db:.1f} dB at 0.3 m; the goal is {wanted_db} dB: {verdict}\n")
+
+
+def predicted_m(phone, carrier_hz, depth):
+    """The speech distance that the phone's true tone level gives."""
+    distances_m = np.geomspace(0.05, 5, 200)
+    talker_db = 77 - 20 * np.log10(distances_m / 0.05)
+    needed_db = talker_db + [needed_tone_db(depth, at_m)[0] for at_m in distances_m]
+    return np.interp(
+        0, needed_db - demodulated_db_spl(phone, Emitter(), carrier_hz, distances_m), distances_m
+    )
+
+
+def print_distances(folder, options):
+    """Each phone on its best carrier, at distances around the prediction."""
+    print("| Phone | Predicted (m) | Speech distance (m) | Other talker at the nearer distance (dB) |")
+    for phone in (replace(built_in, offset_m=0.0) for built_in in built_in_phones()):
+        carrier_hz = 1e3 * true_row(phone, Emitter())["best_khz"]
+        expected_m = predicted_m(phone, carrier_hz, depth=0.34)
+        distances_m = [max(round(factor * expected_m, 2), 0.1) for factor in (0.7, 1, 1.4)]
+        given = options | {"carrier_hz": carrier_hz, "distances_m": distances_m}
+        tables = on_one_phone("distance", phone, folder / f"distance {phone.name}", given).tables
+        measured = tables["speech_distance"].cells[1][2]
+        other_db = tables["distance"].rows.other_change_db.dropna().iloc[0]
+        print(
+            f"| {phone.name} | {expected_m:.2f} | {measured} | {other_db:+.1f} |",
+            flush=True,
+        )
 
 
 def print_live(mixture):
@@ -65,6 +96,8 @@ def main(corpus, count, only, out):
                 "baselines", MOTO_Z4, folder / "baselines", options | {"mixtures": count // 2}
             )
             print(report.tables["baselines"].markdown())
+        if "distance" in parts:
+            print_distances(folder, options | {"mixtures": count // 4})
         if "table4" in parts:
             given = {"corpus": corpus, "mixtures": count // 2, "longest_s": 4}
             report = run_experiment("table4", Simulator(), folder / "table4", given, show_progress=False)

@@ -14,11 +14,14 @@ import pandas as pd
 
 from micbench.analysis.intervals import bootstrap_interval
 from micbench.signals.audio import Audio
+from micbench.signals.limiter import at_limited_level
 from micbench.speech.corpus import open_corpus
 from micbench.speech.defences import shadow
 from micbench.speech.encoder import enrol
+from micbench.speech.masks import a_weighted_rms
 from micbench.speech.nec.scramble import recover
 from micbench.speech.nec.selector import Selector
+from micbench.speech.nec.shadow_level import MOST_RMS
 from micbench.speech.nec.timing import stage_times_ms
 from micbench.speech.scoring.scores import sdr_db
 from micbench.speech.spectra import HOP
@@ -44,6 +47,12 @@ def figures(mixture):
         row[f"{name}: target's SDR changes by"] = sdr_db(target, recording) - sdr_db(target, mix)
         row[f"{name}: other's SDR changes by"] = sdr_db(other, recording) - sdr_db(other, mix)
     row["cancel, target absent: other's SDR"] = sdr_db(other, recorded(other, references, "cancel"))
+    limited = at_limited_level(shadow(mix, references), MOST_RMS).samples
+    for talker, clean in (("target", target), ("other", other)):
+        row[f"overshadow at its highest level: % correlation with the {talker}"] = (
+            100 * np.corrcoef(limited, clean.samples)[0, 1]
+        )
+    row["the target's power over its A-weighted level"] = 20 * np.log10(target.rms / a_weighted_rms(target))
     left = recorded(target, references, "cancel")
     row["cancel, target alone: level changes by"] = 20 * np.log10(left.rms / target.rms)
     return row

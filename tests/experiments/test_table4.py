@@ -56,6 +56,12 @@ def test_own_shadows_count_on_the_phones_that_they_reach(tmp_path, own_trials):
     assert report.tables["table4_trials"].rows.trial.tolist() == ["trial 0", "trial 1"]
 
 
+def test_batches_of_phones_are_added_up_for_each_mixture(tmp_path, own_trials):
+    options = {"shadow_files": own_trials, "mixtures": 1}
+    _, counts = table4(tmp_path, [phone("Moto Z4"), phone("iPad Air 3")], options, stack={"places": 1})
+    assert counts.loc["strict", ["trials", "at_least_2"]].tolist() == [1, 1]
+
+
 def test_words_are_counted_for_a_target_who_talks_alone(tmp_path, own_trials, monkeypatch):
     (trial := tmp_path / "trials" / "alone").mkdir(parents=True)
     for name in ("target.wav", "Shadow.WAV"):

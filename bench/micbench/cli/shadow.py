@@ -4,22 +4,14 @@ from pathlib import Path
 
 import click
 
+from micbench.cli.references import WithFileLists, reference_option
 from micbench.errors import InputError
 
 
-@click.command()
+@click.command(cls=WithFileLists)
 @click.argument("mix", type=Path)
-@click.argument("more_references", nargs=-1, type=Path, metavar="")
 @click.option("--out", required=True, type=Path, metavar="WAV", help="The WAV file to write the shadow to.")
-@click.option(
-    "--reference",
-    "references",
-    required=True,
-    multiple=True,
-    type=Path,
-    metavar="FILE...",
-    help="The speaker to hide, talking alone. Three clips of 3 s are enough.",
-)
+@reference_option()
 @click.option(
     "--strategy",
     metavar="NAME",
@@ -31,7 +23,6 @@ from micbench.errors import InputError
 @click.option("--key", default="micbench", show_default=True, help="Decides the white noise or the scramble.")
 def shadow(
     mix: Path,
-    more_references: tuple[Path, ...],
     out: Path,
     references: tuple[Path, ...],
     strategy: str,
@@ -45,7 +36,6 @@ def shadow(
     from micbench.signals.audio import read_audio, read_spooled, write_wav
     from micbench.speech import defences
 
-    references += more_references
     heard, clips = read_spooled(mix), [read_audio(path) for path in references]
     if out.exists() and any(out.samefile(path) for path in (mix, *references)):
         raise InputError(f"--out {out} would overwrite an input")

@@ -18,7 +18,7 @@ out_option = click.option(
     "--out",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for caches, checkpoints and the ONNX file. Name it again to resume.",
+    help="The folder for caches, checkpoints and the result. Name it again to resume.",
 )
 noise_option = click.option("--noise", multiple=True, type=FOLDER, help="A folder of noise; may be repeated.")
 
@@ -113,6 +113,33 @@ def voice(speech: Path, out: Path, minutes: float) -> None:
 
     train_converter(speech, out, out / "converter.onnx", minutes)
     click.echo(f"Wrote {out / 'converter.onnx'}")
+
+
+@train.command()
+@click.argument("speech", type=FOLDER)
+@out_option
+@click.option(
+    "--recogniser",
+    default="openai/whisper-tiny",
+    show_default=True,
+    help="The Whisper model that judges. Report the result on another one, and on other speakers.",
+)
+@click.option(
+    "--rounds", type=click.IntRange(1), default=12, show_default=True, help="Rounds of search in all."
+)
+def babble(speech: Path, out: Path, recogniser: str, rounds: int) -> None:
+    """Tune the default babble on SPEECH, which has a folder per speaker, with transcripts.
+
+    It starts from the shipped settings, and looks for those that leave a recogniser the fewest words, both as
+    it is and behind a trained mask.
+    """
+    for extra in ("voice", "asr"):
+        require_extra(extra, "Tuning babble")
+    _prepare(out)
+    from micbench.speech.training.babble_style import tune_style
+
+    tune_style(speech, out, recogniser, rounds).write(out / "dense.json")
+    click.echo(f"Wrote {out / 'dense.json'}")
 
 
 def _prepare(out: Path) -> None:

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from micbench.errors import InputError
-from micbench.speech.scoring.words import WordCounts, count_words, normalise, recovered_interval
+from micbench.speech.scoring.words import WordCounts, count_words, normalise
 from tests.needs import need
 
 quick = settings(derandomize=True, deadline=None, max_examples=100)
@@ -78,8 +78,3 @@ def test_error_rate_equals_jiwer(said, heard):
 @given(st.text() | st.text("0123456789,.:/-$%st ", max_size=60))
 def test_any_text_becomes_plain_words(text):
     assert all(word.isalnum() and not any(map(str.isdecimal, word)) for word in normalise(text))
-
-
-def test_the_interval_counts_sentences_not_words():
-    sentences = [WordCounts(50, 0, 50), WordCounts(50, 50, 0)] * 50
-    assert recovered_interval(sentences) == pytest.approx((0.4, 0.6), abs=0.015)

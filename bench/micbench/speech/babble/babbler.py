@@ -1,7 +1,8 @@
 """Babble to mask speech: generic, MyBabble's (in the speaker's own voice), and a denser one."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -10,9 +11,11 @@ import soxr
 from micbench.errors import InputError
 from micbench.signals.audio import Audio
 from micbench.speech.babble.converter import Converter
+from micbench.speech.babble.style import Style
 from micbench.speech.babble.vocoder import FRAME_S, Frames, analyse, synthesise
 from micbench.speech.corpus import BUILT_IN, RATE_HZ, Corpus, open_corpus
 from micbench.speech.installed import require_extra
+from micbench.speech.networks import WEIGHTS_DIR
 
 BABBLE_RMS = 0.05
 MAX_S = 4 * 3600
@@ -24,32 +27,11 @@ _FADE = RATE_HZ // 100
 
 Talker = Callable[[np.random.Generator], np.ndarray]
 """Says a few new seconds on each call."""
+Track = tuple[Talker, float]
+"""One voice in the babble, and its gain."""
 
 
-@dataclass(frozen=True)
-class Style:
-    """How converted speech becomes babble. The defaults are the paper's."""
-
-    tracks: int = 8
-    tempo: float = 1.0
-    range_db: float = np.inf
-    """Frames this far below the loud ones count as pauses, and are cut."""
-    flattening: float = 0.0
-    """0 keeps the speech's own rise and fall in level, and 1 removes it."""
-    contrast: float = 1.0
-    """Scales how far each sound's envelope lies from the speaker's average."""
-    pitch_swing: float = 1.0
-    """Scales how far the pitch strays from the speaker's median."""
-    colour: float = 1.0
-    """1 keeps the speaker's long-time spectrum, and 0 is white. Weak bands are the cheapest to mask."""
-
-
-STYLES = {
-    "mybabble": Style(),
-    "dense": Style(
-        tracks=2, tempo=1.6, range_db=28, flattening=0.1, contrast=1.2, pitch_swing=0.7, colour=0.55
-    ),
-}
+STYLES = {"mybabble": Style(), "dense": Style.read(WEIGHTS_DIR / "dense.json")}
 KINDS = ("generic", *STYLES)
 DEFAULT_KIND = "dense"
 
@@ -83,6 +65,7 @@ class Babbler:
     """Babble against whoever speaks in `references`, and in `second_references` if two people talk.
 
     The words come from `corpus`, or else from built-in synthetic speech; never from the references.
+    With `tracks`, there are that many voices at equal levels.
     """
 
     def __init__(
@@ -99,25 +82,42 @@ class Babbler:
         if tracks is not None and not len(speakers) <= tracks <= MAX_TRACKS:
             raise InputError(f"Babble takes from {len(speakers)} to {MAX_TRACKS} tracks, not {tracks}")
         if kind == "generic":
-            self._talkers = _strangers(tracks or GENERIC_TRACKS, corpus)
-            return
-        style = STYLES[kind]
-        converters = [Converter(clips) for clips in speakers]
-        sources = _analysed(corpus) if corpus else _built_in_sources()
-        voices = [_styled([each.convert_frames(source) for source in sources], style) for each in converters]
-        count = tracks or style.tracks + style.tracks % len(voices)
-        self._talkers = [partial(_converted_phrase, voices[at % len(voices)], style) for at in range(count)]
+            self._tracks = [(talker, 1.0) for talker in _strangers(tracks or GENERIC_TRACKS, corpus)]
+        else:
+            style = replace(STYLES[kind], tracks=tracks, falloff_db=0) if tracks else STYLES[kind]
+            voices = [converted_speech(clips, corpus) for clips in speakers]
+            self._tracks = styled_tracks(voices, style)[:tracks]
 
     def make(self, seconds: float, seed: int | None = None) -> Audio:
         """At 16 kHz and BABBLE_RMS. With no seed, the operating system's randomness decides."""
         _check_length(seconds)
-        total = np.zeros(round(seconds * RATE_HZ), np.float32)
-        for talker, rng in zip(
-            self._talkers, np.random.default_rng(seed).spawn(len(self._talkers)), strict=True
-        ):
-            _add_track(total, talker, rng)
-        total *= BABBLE_RMS / Audio(total, RATE_HZ).rms
-        return Audio(total.clip(-1, 1, out=total), RATE_HZ)
+        return sum_tracks(self._tracks, seconds, seed)
+
+
+def converted_speech(references: Sequence[Audio], corpus: Corpus | None = None) -> Frames:
+    """A few minutes of other people's words, in the voice of whoever speaks in `references`."""
+    converter = Converter(references)
+    parts = [
+        converter.convert_frames(source) for source in (_analysed(corpus) if corpus else _built_in_sources())
+    ]
+    return Frames(
+        np.concatenate([part.pitch_hz for part in parts]), np.concatenate([part.envelope for part in parts])
+    )
+
+
+def styled_tracks(voices: Sequence[Frames], style: Style) -> list[Track]:
+    """The style's tracks, shared equally between the voices. Their number is rounded up to allow that."""
+    talkers = [partial(_converted_phrase, style.applied_to(voice), style) for voice in voices]
+    ranks = range(math.ceil(style.tracks / len(voices)))
+    return [(talker, 10 ** (-rank * style.falloff_db / 20)) for rank in ranks for talker in talkers]
+
+
+def sum_tracks(tracks: Sequence[Track], seconds: float, seed: int | None) -> Audio:
+    total = np.zeros(round(seconds * RATE_HZ), np.float32)
+    for (talker, gain), rng in zip(tracks, np.random.default_rng(seed).spawn(len(tracks)), strict=True):
+        _add_track(total, talker, gain, rng)
+    total *= BABBLE_RMS / Audio(total, RATE_HZ).rms
+    return Audio(total.clip(-1, 1, out=total), RATE_HZ)
 
 
 def _check_length(seconds: float) -> None:
@@ -125,12 +125,12 @@ def _check_length(seconds: float) -> None:
         raise InputError(f"Babble can last from 0.01 s to {MAX_S / 3600:g} hours, not {seconds:g} s")
 
 
-def _add_track(total: np.ndarray, talker: Talker, rng: np.random.Generator) -> None:
+def _add_track(total: np.ndarray, talker: Talker, gain: float, rng: np.random.Generator) -> None:
     fade = np.sin(np.linspace(0, np.pi / 2, _FADE))
     at = -_FADE  # So the babble is at full strength from its first sample.
     while at < len(total):
         phrase = talker(rng)
-        phrase = phrase / (phrase.std() + 1e-12)
+        phrase = gain * phrase / (phrase.std() + 1e-12)
         phrase[:_FADE] *= fade
         phrase[-_FADE:] *= fade[::-1]
         inside = phrase[max(-at, 0) : len(total) - at]
@@ -169,22 +169,6 @@ def _analysed(corpus: Corpus | None) -> list[Frames]:
 @cache
 def _built_in_sources() -> list[Frames]:
     return _analysed(None)
-
-
-def _styled(converted: list[Frames], style: Style) -> Frames:
-    frames = Frames(
-        np.concatenate([each.pitch_hz for each in converted]),
-        np.concatenate([each.envelope for each in converted]),
-    )
-    spectrum = style.colour * frames.long_time_spectrum
-    frames = frames[frames.within_db(style.range_db)]
-    median_hz = np.median(frames.pitch_hz[frames.pitch_hz > 0])
-    pitch_hz = median_hz * (frames.pitch_hz / median_hz) ** style.pitch_swing
-    mean, level = frames.shape.mean(axis=0), (1 - style.flattening) * frames.level
-    styled = Frames(pitch_hz, mean + style.contrast * (frames.shape - mean))
-    for _ in range(3):  # Setting either disturbs the other, less each time.
-        styled = styled.with_level(level).with_spectrum(spectrum)
-    return styled
 
 
 def _converted_phrase(voice: Frames, style: Style, rng: np.random.Generator) -> np.ndarray:

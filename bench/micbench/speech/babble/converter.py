@@ -53,7 +53,7 @@ class Converter:
         run = network(self._weights).run
         blocks = np.array_split(shapes, 1 + len(shapes) // _FRAMES_AT_ONCE)
         return np.concatenate(
-            [run(None, {"shapes": each[None], "d_vector": self._d_vector})[0] for each in blocks]
+            [run(None, {"shapes": block[None], "d_vector": self._d_vector})[0] for block in blocks]
         )
 
 

@@ -61,15 +61,6 @@ def count_words(reference: str, transcript: str) -> WordCounts:
     return WordCounts(len(said), errors, errors * error - int(costs[-1]))
 
 
-def recovered_interval(sentences: Sequence[WordCounts]) -> tuple[float, float]:
-    """A 95 % bootstrap interval. It resamples sentences, since the words of one are lost together."""
-    counts = np.array([(sentence.hits, sentence.words) for sentence in sentences])
-    rng = np.random.default_rng(0)
-    hits, words = np.array([rng.choice(counts, len(counts)).sum(axis=0) for _ in range(2000)]).T
-    low, high = np.quantile(hits / words, [0.025, 0.975])
-    return float(low), float(high)
-
-
 def normalise(text: str, like: Sequence[str] = ()) -> list[str]:
     """Lower-case words in American spelling, without accents or apostrophes, and with numbers spelled out.
 

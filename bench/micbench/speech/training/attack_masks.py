@@ -42,15 +42,18 @@ class MaskAttacker(nn.Module):
 
 
 def train_mask_attacker(
-    lessons: Sequence[tuple[Audio, Audio]], steps: int = 1500, seed: int = 0
+    lessons: Sequence[tuple[Audio, Audio]],
+    steps: int = 1500,
+    seed: int = 0,
+    start: MaskAttacker | None = None,
 ) -> MaskAttacker:
-    """A lesson is clean speech and the noise that would hide it. The default takes under a minute."""
+    """A lesson is clean speech and the noise that would hide it. An attacker given as `start` learns on."""
     if not lessons or min(audio.duration_s for lesson in lessons for audio in lesson) < 5:
         raise InputError("The mask attacker needs at least 5 s of speech and of noise")
-    spectra = [[spectra_of(each.scaled(1 / each.rms)) for each in lesson] for lesson in lessons]
+    spectra = [[spectra_of(audio.scaled(1 / audio.rms)) for audio in lesson] for lesson in lessons]
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    attacker = MaskAttacker()
+    attacker = start or MaskAttacker()
     optimiser = torch.optim.AdamW(attacker.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, steps, pct_start=0.1)
     for _ in range(steps):
@@ -65,7 +68,7 @@ def _loss(net: nn.Module, lessons: list[list[np.ndarray]], rng: np.random.Genera
     def crop(spectra: np.ndarray) -> np.ndarray:
         return spectra[rng.integers(len(spectra) - CROP_FRAMES) :][:CROP_FRAMES]
 
-    crops = np.array([[crop(each) for each in lessons[at]] for at in rng.integers(len(lessons), size=BATCH)])
+    crops = np.array([[crop(part) for part in lessons[at]] for at in rng.integers(len(lessons), size=BATCH)])
     gains = 10 ** (-rng.uniform(*SNR_RANGE_DB, (BATCH, 1, 1)).astype(np.float32) / 20)
     mixed = crops[:, 0] + gains * crops[:, 1]
     share = torch.from_numpy(speech_share(crops[:, 0], mixed))

@@ -52,7 +52,7 @@ def set_level(
             "Is it on? Turn it up, and start a new run"
         )
     gain = corrected(first, total_db)
-    if (peak := gain * max(abs(each.samples).max() for each in (sound, steady))) > 1:
+    if (peak := gain * max(abs(audio.samples).max() for audio in (sound, steady))) > 1:
         raise InputError(
             f"{level_db_spl:.1f} dB SPL needs {20 * math.log10(peak):.1f} dB more than the sound card has. "
             "Turn the loudspeaker up and start a new run, or ask for less"

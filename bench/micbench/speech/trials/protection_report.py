@@ -42,8 +42,8 @@ def scene_notes(report: Report, rows: pd.DataFrame) -> list[str]:
         notes += _weakened(report, shadow, at_m, group)
     if corrected_for := [name for name in _tag(shadowed, "corrected_for").unique() if name]:
         notes.append(f"The cancelling shadow is corrected for {', '.join(corrected_for)}.")
-    elif rows.phone.nunique() == 1:
-        notes.append(f"Phone: {rows.phone.iloc[0]}.")
+    elif rows["take"].is_unique:
+        notes.append(f"Recorded by {' and '.join(rows.phone.unique())}.")
     conditions = [
         f"distance {_listed(shadowed.distance_m)} m",
         f"carrier {_listed(shadowed.carrier_hz / 1e3)} kHz",

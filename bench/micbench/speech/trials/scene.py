@@ -20,6 +20,7 @@ from micbench.speech.trials.sending import Beam, Sender, Sent, Spot, as_given
 
 OFF, OWN = "off", "own"
 MIN_MIXTURE_S = 1
+CHECKED_MIXTURES = 200  # Reading thousands would hold up the first take for minutes.
 LEVEL_MIXTURES = 20  # The talkers' level is set on this many.
 
 
@@ -51,7 +52,7 @@ class Scene:
         rig.check(drives_vpp=[beam.drive_vpp or rig.drive_vpp for beam in beams], distances_m=distances_m)
         if phone is not None and phone not in rig.phones:
             raise InputError(f"the bench has no phone named {phone!r}; it has {', '.join(rig.phones)}")
-        _check_speech(mixtures, recogniser)
+        _check_speech(mixtures[:CHECKED_MIXTURES], recogniser)
         cancelling = next((name for name in shadows if defences.find_defence(name).cancels), None)
         if cancelling and any(beam.route == "arb" or beam.scheme == "suppressed" for beam in beams):
             raise InputError(

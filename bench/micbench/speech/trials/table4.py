@@ -94,9 +94,9 @@ def judged(rows: pd.DataFrame, criterion: Criterion) -> pd.DataFrame:
 
 
 def phones_at_once(rows: pd.DataFrame, criterion: Criterion) -> pd.Series:
-    """For each mixture, known by its control, how many phones count. One with no valid phone is left out."""
+    """For each mixture, how many phones count, in all batches. One with no valid phone is left out."""
     valid = judged(rows, criterion)
-    return criterion.holds(valid).groupby(valid.control).sum()
+    return criterion.holds(valid).groupby(valid.get("trial", valid.control)).sum()  # 0.1.0 named no trials.
 
 
 def count_phones(rows: pd.DataFrame, criterion: Criterion, phones: int) -> dict[str, float]:

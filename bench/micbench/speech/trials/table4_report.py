@@ -54,22 +54,17 @@ def _verdict(shadowed: pd.DataFrame) -> str:
     opening = f"The best carrier is {best_khz:g} kHz. It" if at_once.shape[1] > 1 else f"{best_khz:g} kHz"
     verdict = (
         f"{opening} hid the target from at least one phone in {(protected > 0).sum()} of {len(protected)} "
-        f"mixtures, and on average from {protected.mean():.1f} of {_most_phones(shadowed)} at once."
+        f"mixtures, and on average from {protected.mean():.1f} of {shadowed.phone.nunique()} at once."
     )
     if as_good:
         verdict += f" Its lead over {' and '.join(f'{khz:g}' for khz in as_good)} kHz could be chance."
     return verdict
 
 
-def _most_phones(shadowed: pd.DataFrame) -> int:
-    """How many recorded at once, which is fewer than the run's phones where they took turns."""
-    return int(shadowed.groupby("take").size().max())
-
-
 def _report_counts(
     report: Report, shadowed: pd.DataFrame, repeated: pd.DataFrame, conditions: list[str]
 ) -> None:
-    criteria, phones = criteria_for(shadowed), _most_phones(shadowed)
+    criteria, phones = criteria_for(shadowed), shadowed.phone.nunique()
     counts = pd.DataFrame(
         {"carrier_khz": carrier_khz, "criterion": name}
         | count_phones(repeated if criterion.is_control else rows, criterion, phones)
@@ -98,6 +93,8 @@ def _report_counts(
         notes.append(
             f"A target who talks alone is hidden only at an SDR of -{PROTECTING_FALL_DB} dB or less."
         )
+    if (batches := len({phone.batch for phone in report.run.phones})) > 1:
+        notes.append(f"The phones were measured in {batches} batches, which are added up for each mixture.")
     if "words" in criteria:
         notes.append("Words are judged where the target has a transcript and was played to its end.")
     if invalid := int((shadowed.status != OK).sum()):

@@ -48,6 +48,19 @@ def changed(sim, **sections):
     return Embedded(sim, settings | {name: settings.get(name, {}) | keys for name, keys in sections.items()})
 
 
+@pytest.fixture(autouse=True)
+def brief_room_checks(monkeypatch, request):
+    """They are a third of a run's cost, so only the tests that ask for `whole_room_checks` get them whole."""
+    if "whole_room_checks" not in request.fixturenames:
+        monkeypatch.setattr("micbench.doctor.room.ECHO_SPAN_HZ", 1000)
+        monkeypatch.setattr("micbench.doctor.room.NOISE_READINGS", 1)
+
+
+@pytest.fixture
+def whole_room_checks():
+    pass
+
+
 @pytest.fixture
 def events(monkeypatch):
     """In order: the drive each time that the output goes on, and the action of each prompt."""
@@ -67,7 +80,9 @@ def events(monkeypatch):
     return seen
 
 
-def test_the_simulated_bench_passes_is_marked_and_leaves_only_its_report(tmp_path, monkeypatch, events):
+def test_the_simulated_bench_passes_is_marked_and_leaves_only_its_report(
+    tmp_path, monkeypatch, events, whole_room_checks
+):
     monkeypatch.chdir(tmp_path)
     result = CliRunner().invoke(micbench, ["doctor", "--bench", "sim", "--report", "doctor.zip"])
     assert result.exit_code == 0, result.output
@@ -126,7 +141,7 @@ def test_a_report_never_replaces_another_file(tmp_path):
     assert (result.exit_code, path.read_text()) == (2, "mine")
 
 
-def test_an_office_is_no_fault_and_its_echo_and_noise_are_measured():
+def test_an_office_is_no_fault_and_its_echo_and_noise_are_measured(whole_room_checks):
     with SimBench([replace(OTHER, settled_suppression=True), MOTO], room="office") as sim:
         results = examine(Embedded(sim))
     details = {check.part: check.detail for check in results.checks}

@@ -44,7 +44,12 @@ def test_a_phone_is_held_to_its_first_run_under_each_setup(runs, tmp_path):
     for day, name in enumerate(("before", "quiet", "suite", "after"), 1):
         copy_of(runs / name, tmp_path / name, day=day, label=f"<b>{day}")
     output, levels = page(tmp_path)
-    assert list(levels.verdict) == ["pass", "pass", "pass", "fail"] and list(levels.setup) == [1, 2, 1, 1]
+    assert list(levels.verdict) == ["not judged", "not judged", "pass", "fail"] and list(levels.setup) == [
+        1,
+        2,
+        1,
+        1,
+    ]
     assert "these phones fail: =Moto." in output
     html = (tmp_path / "page" / "report.html").read_text()
     assert 'href="../after/report.html"' in html and "&lt;b&gt;4" in html

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from micbench.regression.baseline import METRICS, Figure, FigureName, usual_limit
-from micbench.regression.comparison import Check
+from micbench.regression.comparison import NOT_JUDGED, Check
 from micbench.regression.setups import distance_criterion, has_sweep, setup_of
 from micbench.runs.run import Run
 
@@ -46,7 +46,9 @@ def history(runs: Sequence[Run], rows: pd.DataFrame, verdicts: pd.DataFrame) -> 
         for name, figure in _figures(row):
             key = phone, setup.origin, number, name, criterion if name == "max_distance_m" else None
             baseline = in_force[key] = used.get((run, phone, name)) or in_force.get(key, figure)
-            verdict = Check(name, baseline, figure, baseline.limit).verdict
+            verdict = (
+                NOT_JUDGED if baseline is figure else Check(name, baseline, figure, baseline.limit).verdict
+            )
             judged = figure.value, baseline.value, baseline.limit, METRICS[name].unit, verdict
             records.append((phone, setup.origin, run, row["started"], number, name, *judged))
     return pd.DataFrame(records, columns=list(COLUMNS))

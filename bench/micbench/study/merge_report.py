@@ -59,7 +59,7 @@ def _has_witness(run: Run) -> bool:
 
 def _stored_curves(runs: Mapping[str, Run], rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Each phone's response, from the run of its row. The first release stored none."""
-    curves = {}
+    curves: dict[str, pd.DataFrame] = {}
     for run, phones in rows.groupby("run").phone:
         if not (stored := stored_table(runs[run], "curves")).empty:
             curves |= {phone: curve for phone, curve in stored.groupby("phone") if phone in set(phones)}

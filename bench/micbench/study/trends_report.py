@@ -7,7 +7,7 @@ import pandas as pd
 
 from micbench.errors import InputError
 from micbench.regression.baseline import METRICS
-from micbench.regression.comparison import FAIL, PASS, VERDICTS
+from micbench.regression.comparison import FAIL, NOT_JUDGED, PASS, VERDICTS
 from micbench.report.report import Report
 from micbench.report.tables import Link
 from micbench.runs.records import OK
@@ -45,7 +45,7 @@ def report_trends(folder: Path | str, out: Path | str) -> Report:
     for problem in (*unopened, *unread, *unread_verdicts):
         report.note(f"Left out: {problem}")
     for (phone, origin), own in checks.groupby(["phone", "origin"], sort=False):
-        if own.run.nunique() > 1:
+        if own.started.nunique() > 1 and any(own.verdict != NOT_JUDGED):
             _plot_phone(report, f"{phone}, {origin}" if checks.origin.nunique() > 1 else phone, own)
     report.write()
     return report
@@ -82,7 +82,7 @@ def _report_latest(report: Report, rows: pd.DataFrame, checks: pd.DataFrame, ver
     judged_runs, latest = set(verdicts.run), []
     for (phone, origin), own in rows.groupby(["phone", "origin"], sort=False):
         last = own.iloc[-1]
-        figures = checks[(checks.run == last.run) & (checks.phone == phone)]
+        figures = checks[(checks.run == last.run) & (checks.phone == phone) & (checks.verdict != NOT_JUDGED)]
         changes = [
             f"{METRICS[row.check].title} {row.value - row.baseline:+.2f} {row.unit} (limit ±{row.limit:.2f})"
             for row in figures[figures.verdict != PASS].itertuples()
@@ -92,15 +92,17 @@ def _report_latest(report: Report, rows: pd.DataFrame, checks: pd.DataFrame, ver
             obstacle = last.status
         elif last.run not in judged_runs and last.is_immune != own.is_immune[own.status == OK].iloc[0]:
             obstacle = "it has become immune" if last.is_immune else "it is no longer immune"
+        unjudged = PASS if last.is_immune else NOT_JUDGED
+        verdict = FAIL if obstacle else max(figures.verdict, key=VERDICTS.index, default=unjudged)
+        usual = "immune" if last.is_immune else "its first run under this setup" * (verdict == NOT_JUDGED)
         latest.append(
             {
                 "phone": phone,
                 "origin": origin,
                 "runs": len(own),
                 "latest_run": _link(runs[last.run]),
-                "verdict": FAIL if obstacle else max(figures.verdict, key=VERDICTS.index, default=PASS),
-                "reason": "; ".join(filter(None, [obstacle, *changes]))
-                or ("immune" if last.is_immune else ""),
+                "verdict": verdict,
+                "reason": "; ".join(filter(None, [obstacle, *changes])) or usual,
             }
         )
     table = pd.DataFrame(latest)

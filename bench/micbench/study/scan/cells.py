@@ -1,5 +1,6 @@
 """A scan's takes as a row for every phone and cell."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ from micbench.runs.run import Run
 from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.study.scan.grid import Grid
-from micbench.study.scan.taking import ASKED_ANGLE, ASKED_DISTANCE, SCAN
+from micbench.study.scan.taking import ASKED_ANGLE, ASKED_DISTANCE, FADES_OF_A_SUPPRESSOR, SCAN
 
 UNDER_THE_NOISE = "under the noise"
 MIN_SNR_DB = 15  # At 12 dB, a voice next door passed for a tone in about one cell in 500.
@@ -70,9 +71,18 @@ def _checked(cells: pd.DataFrame) -> pd.DataFrame:
     return cells
 
 
+def _suppressing(takes: Sequence[Take]) -> set[str]:
+    """The phones that the opening check found, and those whose pilot kept fading after it."""
+    clips = [item for take in takes if take.label == SCAN for item in take.clips.items()]
+    fades = Counter(phone for phone, clip in clips if clip.status == Status.NOISE_SUPPRESSION)
+    return suppressing_phones(take for take in takes if take.label != SCAN) | {
+        phone for phone, count in fades.items() if count >= FADES_OF_A_SUPPRESSOR
+    }
+
+
 def _traits(run: Run, takes: Sequence[Take]) -> pd.DataFrame:
     """By phone: whether it suppresses noise, what to add to its levels, and their shared standard error."""
-    suppressing, readings = suppressing_phones(takes), run.readings
+    suppressing, readings = _suppressing(takes), run.readings
     room_errors_db = levels(*takes).groupby("phone").room_error_db.max().fillna(0)
     traits = pd.DataFrame({"suppresses": room_errors_db.index.isin(suppressing)}, index=room_errors_db.index)
     traits = traits.assign(correction_db=0.0, error_db=0.0)

@@ -1,6 +1,7 @@
 """Taking a scan: every carrier and drive in one take at each position."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import Any
@@ -22,6 +23,7 @@ ASKED_DISTANCE, ASKED_ANGLE = (
 )  # Tags: a hand or a motor misses a little.
 # A move takes far longer than a take, so a few steps are played more slowly, and so hear less noise.
 USUAL_STEPS_S, LONGEST_DWELL_S = 1.8, 0.25
+FADES_OF_A_SUPPRESSOR = 2  # A voice over a marker can make the pilot seem to fade in one take.
 LONGEST_STEPS_S = 20  # What a fault, or an interruption, can cost.
 
 
@@ -41,15 +43,14 @@ def scan_grid(rig: Rig, grid: Grid, dwell_s: float | None = None) -> None:
     suppressing = find_suppressing_phones(
         rig, grid.carriers_hz[-1], grid.drives_vpp[0], distance_m, axes=axes
     )
+    fades = Counter(dict.fromkeys(suppressing, FADES_OF_A_SUPPRESSOR))
     calibrate_probe(rig, distance_m)
     for index, (distance_m, turn, axes) in enumerate(route):
         rig.expect(parts * (len(route) - index))
         tags = {ASKED_DISTANCE: distance_m, ASKED_ANGLE: axes.get("angle_deg", 0.0)}
         details = {"distance_m": distance_m, "aim_m": turn.aim_m, "axes": axes, "tags": tags, "label": SCAN}
         for carriers_hz in np.array_split(grid.carriers_hz, parts):
-            _take_cells(
-                rig, carriers_hz.tolist(), grid.drives_vpp, dwell_s, turn.phones, suppressing, details
-            )
+            _take_cells(rig, carriers_hz.tolist(), grid.drives_vpp, dwell_s, turn.phones, fades, details)
 
 
 def _route(rig: Rig, grid: Grid) -> Iterator[tuple[float, Turn, dict[str, Any]]]:
@@ -82,20 +83,20 @@ def _take_cells(
     drives_vpp: Sequence[float],
     dwell_s: float,
     phones: list[str],
-    suppressing: set[str],
+    fades: Counter[str],
     details: dict[str, Any],
 ) -> None:
-    """One take, in bursts if any phone suppresses noise. A phone found to do so joins `suppressing`."""
+    """One take, in bursts if any phone suppresses noise. `fades` counts the takes in which each did."""
     played_vpp = _with_check_drive(drives_vpp, rig.least_drive_vpp)
     # Neighbouring steps differ least in level in this order, so none is drowned by the one before.
     steps = [Step(hz, vpp, dwell_s) for vpp, hz in snake([played_vpp[::-1], carriers_hz])]
-    in_bursts = not suppressing.isdisjoint(phones)
+    in_bursts = any(fades[phone] >= FADES_OF_A_SUPPRESSOR for phone in phones)
     clips = rig.take(Bursts(steps) if in_bursts else Steps(steps), phones=phones, **details).clips
     faded = [phone for phone, clip in clips.items() if clip.status == Status.NOISE_SUPPRESSION]
     if faded and not in_bursts:
-        suppressing.update(faded)
-        _take_cells(rig, carriers_hz, drives_vpp, dwell_s, faded, suppressing, details)
+        fades.update(faded)
+        _take_cells(rig, carriers_hz, drives_vpp, dwell_s, faded, fades, details)
     # Clipping spoils a whole take, so the lower drives get another.
     clipped = [phone for phone, clip in clips.items() if clip.status == Status.CLIPPING]
     if clipped and len(drives_vpp) > 1:
-        _take_cells(rig, carriers_hz, drives_vpp[:-1], dwell_s, clipped, suppressing, details)
+        _take_cells(rig, carriers_hz, drives_vpp[:-1], dwell_s, clipped, fades, details)

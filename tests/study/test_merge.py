@@ -83,6 +83,16 @@ def test_what_has_no_table3_is_refused_and_no_run_is_overwritten(runs, tmp_path)
     assert "already holds a run" in command("merge", runs / "before", "--out", runs / "after").output
 
 
+@pytest.mark.parametrize(
+    "change", [lambda rows: rows.drop(columns="status"), lambda rows: rows.assign(best_khz="27,2")]
+)
+def test_a_table_that_was_edited_is_refused(runs, tmp_path, change):
+    result = command(
+        "merge", with_rows(copy_of(runs / "before", tmp_path / "run"), change), "--out", tmp_path / "out"
+    )
+    assert result.exit_code == 2 and "is damaged (its " in result.output
+
+
 def test_a_run_of_the_first_release_merges_with_a_wider_sweep(runs, tmp_path):
     shutil.unpack_archive(STORED, tmp_path)
     arguments = "merge", tmp_path / "table3", runs / "before", "--out", tmp_path / "out", "--any-sweep"

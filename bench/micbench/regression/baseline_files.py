@@ -86,6 +86,7 @@ def read_baseline(path: Path) -> Profile:
         key = ".".join(str(part) for part in first["loc"] if part != "[key]").replace("floor_db", _IMMUNE_KEY)
         why = {"missing": "missing", "extra_forbidden": "unknown key"}.get(first["type"]) or cause(first)
         raise InputError(f"{path}: {key}: {why}") from None
+    profile = profile.model_copy(update={"name": profile.name.replace("\N{NO-BREAK SPACE}", " ")})
     if not profile.is_immune and (missing := sorted(_SWEEP_FIGURES - profile.figures.keys())):
         raise InputError(f"{path}: figures.{missing[0]}: missing. To loosen a check, use [own_limits]")
     return profile

@@ -96,4 +96,4 @@ def _newest_rows(records: Iterable[dict], run_names: Mapping[str, str]) -> tuple
 
 
 def _is_measured(record: dict) -> bool:
-    return pd.notna(record["best_khz"]) or record["status"] in (NO_DEMODULATION, TOO_WEAK)
+    return pd.notna(record.get("best_khz")) or record["status"] in (NO_DEMODULATION, TOO_WEAK)

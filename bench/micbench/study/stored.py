@@ -11,12 +11,17 @@ from micbench.regression.setups import emitter_curve_name, level_unit
 from micbench.report.text import spreadsheet_safe
 from micbench.runs.run import JOURNAL, Run
 
+PHONE_TABLES = ("table3", "regression")  # A row for each phone. Their figures have the same names.
 _TEXT_COLUMNS = dict.fromkeys(("phone", "model", "brand", "condition", "note"), str)
 
 
 def open_runs(folders: Iterable[Path | str]) -> list[Run]:
     """The runs in these folders, oldest first. A folder that is named twice counts once."""
-    runs = {Path(folder).resolve(): Run(folder) for folder in folders}
+    runs = {}
+    for folder in map(Path, folders):
+        if _is_report(folder):
+            raise InputError(f"{folder} is a report and not a run. Give the runs that it was made from")
+        runs[folder.resolve()] = Run(folder)
     return sorted(runs.values(), key=started)
 
 
@@ -59,14 +64,23 @@ def stored_table(run: Run, table: str) -> pd.DataFrame:
         return pd.DataFrame()
     try:
         rows = pd.read_csv(path, dtype=_TEXT_COLUMNS, keep_default_na=False, na_values=[""])
-        if "origin" not in rows:
-            raise ValueError("it has no origin column")
+        _check_columns(rows, table in PHONE_TABLES)
         if "phone" in rows:
             names = {spreadsheet_safe(phone.name): phone.name for phone in run.phones}
             rows["phone"] = [names.get(name, name) for name in rows.phone]
     except ValueError as error:
         raise InputError(f"{path} is damaged ({error}). Rebuild it: micbench analyze {run.folder}") from error
     return rows
+
+
+def _check_columns(rows: pd.DataFrame, has_figures: bool) -> None:
+    """A table that was edited in a spreadsheet may have lost columns, or have text in place of numbers."""
+    for column in ("origin", "phone", "status") if has_figures else ("origin",):
+        if column not in rows or rows[column].isna().any():
+            raise ValueError(f"its {column} column is missing or has a gap")
+    for column in rows.select_dtypes(exclude="number") if has_figures else ():
+        if column.endswith(("_khz", "_m", "_db")):
+            raise ValueError(f"its {column} column holds text")
 
 
 def shown_tables(run: Run) -> dict[str, tuple[str, pd.DataFrame]]:
@@ -101,9 +115,12 @@ def settings(run: Run) -> dict[str, object]:
     return header.options | known
 
 
+def _is_report(folder: Path) -> bool:
+    return (folder / "report.html").is_file() and not (folder / JOURNAL).exists()
+
+
 def check_report_folder(folder: Path) -> None:
     """Allow a new or empty folder, or one that holds an earlier report on several runs."""
-    is_report = (folder / "report.html").is_file() and not (folder / JOURNAL).exists()
-    if not is_report and (folder.is_file() or any(folder.glob("*"))):
+    if not _is_report(folder) and (folder.is_file() or any(folder.glob("*"))):
         holds = "a run" if (folder / JOURNAL).exists() else "other files"
         raise InputError(f"{folder} already holds {holds}. Choose another --out")

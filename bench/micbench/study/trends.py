@@ -8,9 +8,8 @@ import pandas as pd
 
 from micbench.errors import InputError
 from micbench.runs.run import Run
-from micbench.study.stored import experiment_name, find_runs, started, stored_table
+from micbench.study.stored import PHONE_TABLES, experiment_name, find_runs, started, stored_table
 
-PHONE_TABLES = ("table3", "regression")  # Their figures have the same names.
 RUN_COLUMNS = ("run", "started", "experiment", "label", "origin", "is_partial")
 
 

@@ -13,8 +13,15 @@ from micbench.report.tables import Link
 from micbench.runs.records import OK
 from micbench.runs.run import Run
 from micbench.study.history import history
-from micbench.study.stored import check_report_folder, experiment_name, find_runs, folder_name, started
-from micbench.study.trends import PHONE_TABLES, rows_of
+from micbench.study.stored import (
+    PHONE_TABLES,
+    check_report_folder,
+    experiment_name,
+    find_runs,
+    folder_name,
+    started,
+)
+from micbench.study.trends import rows_of
 
 MOST_MARKED_RUNS = 40
 MOST_LIMITS_SHOWN = 5  # A larger change is drawn at the plot's edge, so that it flattens no other.

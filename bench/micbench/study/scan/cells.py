@@ -22,6 +22,7 @@ MIN_SNR_DB = 15  # At 12 dB, a voice next door passed for a tone in about one ce
 SPILL_DB, SPILL_DB_PER_S = -28, -150
 # A suppressor turns the noise down, and with it any tone that is near the noise.
 SUPPRESSED_NOISE_DB, SUPPRESSED_ERROR_DB = 14, 0.5
+RELATIVE_ERROR_DB = 0.3  # Without a meter: the scatter of loud cells, as the probe's frequency hops.
 MAX_EXCESS_DB = 0.75
 AXES = ("carrier_khz", "distance_m", "drive_vpp", "angle_deg", "condition")
 COLUMNS = (
@@ -85,7 +86,7 @@ def _traits(run: Run, takes: Sequence[Take]) -> pd.DataFrame:
     suppressing, readings = _suppressing(takes), run.readings
     room_errors_db = levels(*takes).groupby("phone").room_error_db.max().fillna(0)
     traits = pd.DataFrame({"suppresses": room_errors_db.index.isin(suppressing)}, index=room_errors_db.index)
-    traits = traits.assign(correction_db=0.0, error_db=0.0)
+    traits = traits.assign(correction_db=0.0, error_db=RELATIVE_ERROR_DB)
     for phone, room_error_db in (
         room_errors_db.items() if run.conditions.meter_tolerance_db is not None else ()
     ):

@@ -1,4 +1,4 @@
-"""The suite's false alarms and detections in the simulated lab room: python -m tests.benchmarks.regression
+"""The suite's false alarms and detections in a simulated room: python -m tests.benchmarks.regression
 
 Each seed is a bench with eight random phones. It gives one baseline, eight reseated runs and one with the
 amplifier changed. In each of the eight, one phone demodulates 3 dB less and another has shifted by 500 Hz,
@@ -23,7 +23,7 @@ POOLED_SEATINGS = 4
 UNCHANGED, LOSS, SHIFT = "unchanged", "3 dB loss", "500 Hz shift"
 
 
-def measure_bench(seed):
+def measure_bench(seed, room):
     """Each run as (roles, profiles, bench seconds, moves). The amplifier's comes last."""
     phones = random_phones(PHONES, seed)
 
@@ -34,6 +34,7 @@ def measure_bench(seed):
                 Path(folder),
                 [model for _, model in models],
                 seed=seed,
+                room=room,
                 seating=seating,
                 amplifier_db=amplifier_db,
             )
@@ -74,23 +75,24 @@ def judge(benches):
 
 
 @click.command()
+@click.option("--room", default="office")
 @click.option("--seeds", default=25, help="Eight runs each.")
 @click.option("--first-seed", default=1000)
 @click.option(
     "--keep", type=Path, help="A folder for each seed's profiles, so that a stopped benchmark goes on."
 )
-def main(seeds, first_seed, keep):
+def main(room, seeds, first_seed, keep):
     def bench(seed):
         if not keep:
-            return measure_bench(seed)
+            return measure_bench(seed, room)
         keep.mkdir(exist_ok=True)
-        if not (path := keep / f"{seed}.pickle").exists():
-            path.write_bytes(pickle.dumps(measure_bench(seed)))
+        if not (path := keep / f"{room}-{seed}.pickle").exists():
+            path.write_bytes(pickle.dumps(measure_bench(seed, room)))
         return pickle.loads(path.read_bytes())
 
     benches = [bench(seed) for seed in range(first_seed, first_seed + seeds)]
     single, several, blamed = judge(benches)
-    print(f"{seeds * PHONES} runs of {PHONES} phones in the lab room (simulated)")
+    print(f"{seeds * PHONES} runs of {PHONES} phones in the {room} room (simulated)")
     for title, counts in (("one seating", single), (f"{POOLED_SEATINGS} seatings", several)):
         print(f"Baselines from {title}:")
         for role in (UNCHANGED, LOSS, SHIFT):

@@ -80,7 +80,7 @@ def test_a_peak_over_the_exposure_limits_is_swept_lower_and_scaled_up(tmp_path):
     model = replace(model, k2_per_pa=model.k2_per_pa / 10**1.5, saturation_pa=1e5)
     sections = {
         "emitter": {"sensitivity_db_spl": 105},
-        "safety": {"room": "occupied", "operator_distance_m": 1},
+        "safety": {"room": "protected", "operator_distance_m": 1},
     }
     rows = table3(tmp_path, [model], {"start_hz": "23kHz"}, sections, emitter=emitter)
 
@@ -96,7 +96,7 @@ def test_a_sharp_emitters_sidebands_are_taken_out_with_its_curve(tmp_path, q):
     )
     curve_hz = np.arange(18_000, 40_001, 100.0)
     curve = pd.DataFrame(
-        {"frequency_hz": curve_hz, "level_db": 20 * np.log10(abs(emitter.response(curve_hz)))}
+        {"frequency_hz": curve_hz, "response_db": 20 * np.log10(abs(emitter.response(curve_hz)))}
     )
     curve.to_csv(tmp_path / "curve.csv", index=False)
     sections = {"emitter": {"response": str(tmp_path / "curve.csv")}, "meter": None}

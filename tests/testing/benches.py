@@ -16,10 +16,10 @@ def shifted(phone, by_hz=500):
     return changed(phone, shift_hz=by_hz)
 
 
-def suite_run(folder, phones, *, seed=0, seating=0, amplifier_db=0, rail="operator", **options):
+def suite_run(folder, phones, *, seed=0, seating=0, amplifier_db=0, rail="operator", room="lab", **options):
     """The seed fixes the meter's error, so only `seating` may change between runs that are compared."""
     experiment = Experiment("regression", regression)
-    with SimBench(phones, seed=seed, rail=rail) as sim:
+    with SimBench(phones, seed=seed, rail=rail, room=room) as sim:
         sim.room.place(seating=seating)
         sim.room.amplifier_gain_error_db = amplifier_db
         # The rig numbers takes from one in every run, which would give each run the same noise.

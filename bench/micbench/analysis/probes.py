@@ -28,6 +28,7 @@ class ProbeLevels:
 
     amplitude: np.ndarray
     noise: np.ndarray  # From the quiet round the markers.
+    noise_at_markers: np.ndarray  # At the take's two ends, on a scale of its own.
     disturbance: np.ndarray  # The factor by which a bump or a voice raised the noise during the step.
     pilot_phase: np.ndarray  # Near zero throughout unless samples were lost.
     pilot_tone_shares: np.ndarray  # Each tone's share of the pilot's power.
@@ -144,6 +145,7 @@ def probe_levels(recording: Audio, alignment: Alignment, timeline: Timeline) -> 
     return ProbeLevels(
         amplitude=amplitude[in_steps],
         noise=(noise + 1e-9) * np.sqrt(NOISE_WINDOW_S * rate_hz / windows.counts[in_steps]),
+        noise_at_markers=np.median(amplitude[len(steps) : -2].reshape(2, -1), axis=1) + 1e-9,
         disturbance=np.maximum(beside[in_steps] / np.median(beside[in_steps]) / USUAL_SPREAD, 1),
         pilot_phase=np.angle(gain[in_steps]),
         pilot_tone_shares=abs(tones) ** 2,

@@ -15,6 +15,7 @@ from micbench.runs.status import Status
 
 Bound = Literal["", "at least", "at most"]
 
+FULL_DRIVE = "full_drive_vpp"  # A tag on lower sweeps, since exposure limits can leave the first one empty.
 MIN_DEMODULATION_SNR_DB = 10
 MIN_EDGE_SNR_DB = 8
 ROOM_RIPPLE = 0.03  # The part of a step's error that a higher drive does not shrink.
@@ -73,10 +74,11 @@ def phone_response(
     valid, failed = rows[rows.status == Status.OK], rows[rows.status != Status.OK]
     # Clipping is only the reason while the lowest drive clips too.
     failed = failed[(failed.status != Status.CLIPPING) | ~(failed.drive_vpp > valid.drive_vpp.min())]
+    failed = failed[(failed.status != Status.SKIPPED) | valid.empty]
     failure = None if failed.empty else Problem(failed.status.iloc[-1], failed.detail.iloc[-1])
     if valid.empty:
         return failure or RUN_STOPPED
-    full_vpp, points = float(rows.drive_vpp.max()), on_axis(valid)
+    full_vpp, points = float(rows.filter(["drive_vpp", FULL_DRIVE]).max(axis=None)), on_axis(valid)
     if silence := _silence(points, full_vpp):
         return silence
     sweep = linear_sweep(points, full_vpp, suppresses)

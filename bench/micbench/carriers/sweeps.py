@@ -9,7 +9,7 @@ import numpy as np
 
 from micbench.analysis.levels import levels
 from micbench.carriers.problems import COMPRESSED, NO_DEMODULATION, SLOPE_NOT_CHECKED, TOO_WEAK, Problem
-from micbench.carriers.response import Response
+from micbench.carriers.response import FULL_DRIVE, Response
 from micbench.carriers.responses import SWEEP, responses
 from micbench.carriers.square_law import running_median
 from micbench.carriers.suppression import LEARNING_S, suppressing_phones
@@ -99,7 +99,8 @@ class _Sweeper:
             wishes = {phone: new for phone in self.phones if (new := self._wish(phone, phone in suppressing))}
 
     def _play(self, steps: Steps, phones: list[str]) -> None:
-        self.takes.append(self.rig.take(steps, phones=phones, **self.details))
+        tags = {FULL_DRIVE: self.drives_vpp[0]} if self.takes else {}
+        self.takes.append(self.rig.take(steps, phones=phones, tags=tags, **self.details))
         self.results |= responses(self.takes, self.band_db, phones)
 
     def _wish(self, phone: str, suppresses: bool) -> _Wish | None:

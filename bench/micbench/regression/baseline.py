@@ -115,7 +115,9 @@ def usual_limit(name: FigureName, value: float, error: float = 0.0) -> float:
     return LIMIT_PER_ERROR * error if LIMIT_PER_ERROR * error > limit else limit  # The error may be NaN.
 
 
-def figures_of(response: Response, noise_db: float) -> dict[FigureName, Figure]:
+def figures_of(response: Response, noise_db: float, noise_leeway_db: float) -> dict[FigureName, Figure]:
+    """`noise_leeway_db` widens the noise floor's limit, where the room or a suppressor makes it vary."""
+
     def carrier(name: FigureName, edge: Edge) -> Figure:
         limit = usual_limit(name, edge.hz / 1e3, edge.error_hz / 1e3)
         return Figure(value=edge.hz / 1e3, limit=limit, bound=edge.bound or None)
@@ -123,7 +125,7 @@ def figures_of(response: Response, noise_db: float) -> dict[FigureName, Figure]:
     low, high = response.low, response.high
     centre = Edge((low.hz + high.hz) / 2, np.hypot(low.error_hz, high.error_hz) / 2)
     return {
-        "noise_db": Figure(value=noise_db, limit=METRICS["noise_db"].limit),
+        "noise_db": Figure(value=noise_db, limit=METRICS["noise_db"].limit + noise_leeway_db),
         "low_khz": carrier("low_khz", low),
         "high_khz": carrier("high_khz", high),
         "centre_khz": carrier("centre_khz", centre),

@@ -112,12 +112,24 @@ def _demodulates(profile: Profile) -> bool:
     return bool(profile.figures) or profile.status == TOO_WEAK
 
 
+def _limit(name: FigureName, then: Figure, now: Figure) -> float:
+    """The baseline's. A room that is busy only now widens that of the noise floor too."""
+    return (
+        max(then.limit, now.limit) if name == "noise_db" and now.limit > METRICS[name].limit else then.limit
+    )
+
+
 def _compare_phone(name: str, then: Profile | None, now: Profile | None) -> PhoneComparison:
     checks = {}
     if then and now:
         same_unit = then.setup.level_unit == now.setup.level_unit
         checks = {
-            figure: Check(figure, old, now.figures[figure], then.own_limits.get(figure, old.limit))
+            figure: Check(
+                figure,
+                old,
+                now.figures[figure],
+                then.own_limits.get(figure, _limit(figure, old, now.figures[figure])),
+            )
             for figure, old in then.figures.items()
             if figure in now.figures and (same_unit or figure not in _LEVELS)
         }

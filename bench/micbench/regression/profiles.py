@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from micbench.analysis.levels import levels
+from micbench.analysis.levels import levels, measured_probes
 from micbench.carriers.problems import RUN_STOPPED, Problem
+from micbench.carriers.response import Response
 from micbench.carriers.responses import SWEEP, responses
 from micbench.errors import InputError
 from micbench.regression.baseline import Profile, curve_of, figures_of, pooled
@@ -16,6 +17,8 @@ from micbench.runs.take import Take
 # A tag on the suite's takes. It sets them apart from sweeps that a lab's own tests add to the run, and holds
 # the distance where a hand-moved emitter was left alone.
 STATED_DISTANCE = "stated_distance_m"
+# The noise floor's limit widens by up to this, as the room's noise wanders by the first figure to the second.
+MOST_NOISE_LEEWAY_DB, NOISE_WANDER_DB = 7, (2, 4)
 
 
 def profiles(run: Run) -> dict[str, Profile]:
@@ -43,16 +46,35 @@ def _at_stated_distance(take: Take) -> Take:
     return replace(take, entry=replace(take.entry, placement=placement))
 
 
-def _seating_profiles(run: Run, takes: list[Take]) -> dict[str, Profile]:
-    found, rows = responses(takes, run.options.band_db), levels(*takes)
+def _noise_wander_db(takes: list[Take], phones: list[str]) -> float:
+    """How much the room's noise changed during the sweeps. All phones hear it, so their mean shows it best."""
+    shared = [take for take in takes if phones and set(phones) <= set(take.valid_phones)]
+    noise = [[measured_probes(take, phone).noise_at_markers for phone in phones] for take in shared]
+    return float(np.ptp(20 * np.log10(noise).mean(axis=1))) if shared else 0.0
 
-    def results(name: str) -> dict:
-        response = found.get(name, RUN_STOPPED)
+
+def _seating_profiles(run: Run, takes: list[Take]) -> dict[str, Profile]:
+    results, rows = responses(takes, run.options.band_db), levels(*takes)
+    plain = [
+        phone for phone, result in results.items() if isinstance(result, Response) and not result.suppresses
+    ]
+    wander_db = _noise_wander_db(takes, plain)
+
+    def figures(name: str) -> dict:
+        response = results.get(name, RUN_STOPPED)
         if isinstance(response, Problem):
             return vars(response)
         # Against the pilot, like every level: in dBFS it would only show a phone's AGC.
-        noise_db = float(np.nanmean(rows.noise_db[rows.phone == name]))
-        return {"figures": figures_of(response, noise_db), "curve_khz_db": curve_of(response)}
+        noise_db = float(rows[rows.phone == name].groupby("take").noise_db.mean().median())
+        leeway_db = (
+            MOST_NOISE_LEEWAY_DB
+            if response.suppresses
+            else np.interp(wander_db, NOISE_WANDER_DB, [0, MOST_NOISE_LEEWAY_DB])
+        )
+        return {
+            "figures": figures_of(response, noise_db, float(leeway_db)),
+            "curve_khz_db": curve_of(response),
+        }
 
     return {
         phone.name: Profile(
@@ -63,7 +85,7 @@ def _seating_profiles(run: Run, takes: list[Take]) -> dict[str, Profile]:
             date=run.header.started,
             run=run.folder.resolve().name,
             setup=setup_of(run, phone),
-            **results(phone.name),
+            **figures(phone.name),
         )
         for phone in run.phones
     }

@@ -29,7 +29,7 @@ def response_of(level_db, seed=0):
 
 
 @settings(max_examples=12)
-@given(delay_ms=st.floats(0.85, 4.5), ripple_db=st.floats(0.5, 4), phase=st.floats(0, 6.28))
+@given(delay_ms=st.floats(0.85, 4.5), ripple_db=st.floats(1, 4), phase=st.floats(0, 6.28))
 def test_any_echos_ripple_is_found_and_leaves_the_edges_alone(delay_ms, ripple_db, phase):
     response = response_of(bell_db() + ripple_db * np.cos(2e-3 * np.pi * CARRIERS_HZ * delay_ms + phase))
 

@@ -22,6 +22,7 @@ CURVE_SIZES = 3.0 ** np.arange(3, 14)  # The curve's variance in dB², from stif
 # A sooner echo ripples so slowly that it cannot be told from the phone. A later one looks like noise.
 ECHO_DELAYS_S = np.arange(0.75e-3, 5e-3, 0.0125e-3)
 MAX_ECHOES = 4
+RIPPLE_SIZES_DB = (1, 6)  # How large a ripple is expected to be: that of a faint echo, or a strong one.
 ECHO_EVIDENCE = 6.0  # The gain in log likelihood that chance reaches in under one sweep of a hundred.
 MIN_ECHO_POINTS, MIN_RIPPLES = 20, 2
 RIPPLE_DRIFT_HZ = 7_000  # An echo's strength follows the emitter's pattern, which changes over such a span.
@@ -141,19 +142,18 @@ def _find_echoes(model: _Model, terms: np.ndarray, lopsided: np.ndarray) -> dict
         return ripples
     seen = ECHO_DELAYS_S * np.median(np.diff(carriers_hz)) < 0.5
     delays_s = ECHO_DELAYS_S[seen & (ECHO_DELAYS_S * np.ptp(carriers_hz) >= MIN_RIPPLES)]
-    while len(delays_s) and len(ripples) < MAX_ECHOES:
+    for _ in range(MAX_ECHOES if len(delays_s) else 0):
         known = np.hstack([terms, *ripples.values()])
-        trials = {
-            float(delay_s): _ripple_terms(model.points_hz, delay_s, lopsided)
-            for delay_s in model.likeliest_delays_s(known, delays_s)
-        }
-        scores = {
-            delay_s: model.evidence(np.hstack([known, new]))[0].max() for delay_s, new in trials.items()
-        }
-        delay_s = max(scores, key=scores.__getitem__)
-        if scores[delay_s] < model.evidence(known)[0].max() + ECHO_EVIDENCE:
+        trials = [
+            (float(delay_s), size * _ripple_terms(model.points_hz, delay_s, lopsided))
+            for delay_s in model.likeliest_delays_s(known, np.setdiff1d(delays_s, list(ripples)))
+            for size in RIPPLE_SIZES_DB
+        ]
+        scores = [model.evidence(np.hstack([known, new]))[0].max() for _, new in trials]
+        if max(scores) < model.evidence(known)[0].max() + ECHO_EVIDENCE:
             break
-        ripples[delay_s] = trials[delay_s]
+        best_s, shapes = trials[int(np.argmax(scores))]
+        ripples[best_s] = shapes
     return ripples
 
 

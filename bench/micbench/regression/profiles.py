@@ -47,7 +47,7 @@ def _at_stated_distance(take: Take) -> Take:
 
 
 def _noise_wander_db(takes: list[Take], phones: list[str]) -> float:
-    """How much the room's noise changed during the sweeps. All phones hear it, so their mean shows it best."""
+    """How much the room's noise changed during the sweeps, by the mean of all phones."""
     shared = [take for take in takes if phones and set(phones) <= set(take.valid_phones)]
     noise = [[measured_probes(take, phone).noise_at_markers for phone in phones] for take in shared]
     return float(np.ptp(20 * np.log10(noise).mean(axis=1))) if shared else 0.0

@@ -30,7 +30,7 @@ MEASURED_AT_M, NEAR_M, DIRECT_S = 1.5, 0.4, 0.0025
 def read_rooms(folder):
     rooms = defaultdict(list)
     for path in audio_files(folder):
-        rooms[path.name.partition("_")[0]].append(read_channels(path)[0].at_rate(RATE_HZ).samples)
+        rooms[path.name.partition("_")[0]].append(read_channels(path)[0].loaded().at_rate(RATE_HZ).samples)
     return rooms
 
 

@@ -17,6 +17,7 @@ SHORT_BATCH, LONG_BATCH, LONG_SHARE = (20, 2.5), (10, 5.0), 0.2
 GOOD_ENOUGH = 0.005  # An error 23 dB below the mix earns little more by shrinking.
 FLATTENED_WEIGHT = 0.5
 FRESH_RATE, FURTHER_RATE = 2e-3, 1e-3
+KEPT_SHARE = 0.2  # Of the starting weights is blended back in, which recovers much of what was forgotten.
 
 
 def _error(model: SelectorNet, target: np.ndarray, mix: np.ndarray, profile: np.ndarray) -> torch.Tensor:
@@ -77,6 +78,10 @@ def train_selector(
         rate=FURTHER_RATE if start else FRESH_RATE,
         weight_decay=0.1,
     )
+    if start:
+        with torch.no_grad():
+            for weight, first in zip(model.parameters(), load_selector(start).parameters(), strict=True):
+                weight.lerp_(first, KEPT_SHARE)
     return model
 
 

@@ -36,9 +36,7 @@ def _check_sound_path(checked: CheckedBench, faults: list[Check], tell: Tell) ->
     broken, failed = {check.part for check in faults}, {check.phone for check in faults}
     recorded = [phone for phone in bench.phones if phone.is_controlled]
     phones = [
-        phone
-        for phone in recorded
-        if phone.name not in failed and not (phone.kind == "browser" and BROWSER in broken)
+        phone for phone in recorded if phone.name not in failed and not (phone.has_page and BROWSER in broken)
     ]
     if needed := [part for part in (GENERATOR, CARD) if part in broken]:
         return tell(Check(SOUND_PATH, Verdict.SKIPPED, f"it needs the {' and the '.join(needed)}"))

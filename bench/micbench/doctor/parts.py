@@ -40,7 +40,7 @@ def check_parts(bench: Bench, distance_m: float, clock: Clock) -> Iterator[Check
     yield tried(RAIL, lambda parts: bench.rail.check(parts, distance_m))
     for name, axis in bench.axes.items():
         yield tried(name, axis.check)
-    if browser_phone := next((phone for phone in bench.phones if phone.kind == "browser"), None):
+    if browser_phone := next((phone for phone in bench.phones if phone.has_page), None):
         yield tried(BROWSER, browser_phone.check)
     yield from _phones(bench, clock)
 
@@ -109,7 +109,7 @@ def _card(parts: OpenParts) -> Finding:
 
 def _phones(bench: Bench, clock: Clock) -> Iterator[Check]:
     with OpenParts(bench, clock) as parts:
-        linked = [phone for phone in bench.phones if phone.is_controlled and phone.kind != "browser"]
+        linked = [phone for phone in bench.phones if phone.is_controlled and not phone.has_page]
         answers = open_recorders(parts, linked).connect()
         for phone in bench.phones:
             answer = answers.get(phone.name)

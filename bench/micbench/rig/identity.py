@@ -69,6 +69,7 @@ def phones_of(bench: Bench, only: Collection[str] = ()) -> tuple[Phone, ...]:
             phone.audio_source,
             phone.reference,
             batch=index // places + 1 if len(names) > places else 0,
+            is_controlled=phone.is_controlled,
         )
         for index, phone in enumerate(bench.phones)
         if not only or phone.name in only

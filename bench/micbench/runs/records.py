@@ -1,6 +1,6 @@
 """What the journal holds. Stored runs must keep opening: new fields need defaults."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -37,6 +37,18 @@ class Phone:
     serial: str = ""
     os_build: str = ""
     batch: int = 0  # From 1, where the phones outnumber the stack's places.
+    is_controlled: bool = True  # False if a person records with it, and attaches the file after the run.
+
+    def __post_init__(self) -> None:
+        if self.kind == "app":  # Format 1 stored only the kind.
+            object.__setattr__(self, "is_controlled", False)
+
+
+def stacked_with(phones: Sequence[Phone], names: Iterable[str]) -> set[str]:
+    """The phones that shared a batch with any of those named, and so met the bench in the same state."""
+    names = set(names)
+    batches = {phone.batch for phone in phones if phone.name in names}
+    return {phone.name for phone in phones if phone.batch in batches}
 
 
 @dataclass(frozen=True)

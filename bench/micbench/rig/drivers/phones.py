@@ -54,6 +54,8 @@ class AndroidSettings(RecorderSettings):
 class BrowserSettings(RecorderSettings):
     """Any phone, through a page that this computer serves."""
 
+    has_page = True
+
     def check_bench(self, bench: "Bench") -> None:
         if not bench.browser:
             raise ValueError(f"browser.address: missing, and {self.name!r} records in its browser")

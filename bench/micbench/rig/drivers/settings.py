@@ -197,6 +197,7 @@ class RecorderSettings(DriverSettings):
     spare_keys = ("source",)
 
     is_controlled: ClassVar[bool] = True  # False if a person records, and adds the file afterwards.
+    has_page: ClassVar[bool] = False  # It records in a web page, which a person must open first.
 
     name: Name = Field(min_length=1, max_length=80)
     offset_m: SignedMetres = Field(default=0.0, ge=-1, le=1)

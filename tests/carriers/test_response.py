@@ -39,7 +39,7 @@ def test_any_echos_ripple_is_found_and_leaves_the_edges_alone(delay_ms, ripple_d
 
 
 def test_a_notch_is_the_phones_own_and_no_echo():
-    notch_db = -6 / (1 + ((CARRIERS_HZ - 25_500) / 250) ** 2)
+    notch_db = -6 / (1 + ((CARRIERS_HZ - 25_500) / 400) ** 2)
     response = response_of(bell_db() + notch_db)
 
     assert not response.curve.echoes

@@ -105,13 +105,12 @@ def calibration_of(
     tolerance_db = takes[0].header.conditions.meter_tolerance_db or 0.0
     # The meter's error is taken as uniform within its tolerance.
     errors_db = [tolerance_db / 3**0.5, METER_PLACE_DB, DESK_ECHO_DB, SUPPRESSOR_DB * suppresses]
-    for take in (
-        take for take in takes if take.label == CALIBRATION and take.clips[phone].status == Status.OK
-    ):
+    for index, take in enumerate(takes):
         reading = next((it for it in readings if it.label == CALIBRATION and it.number > take.number), None)
-        pilots = [it.entry.pilot for it in takes if it.entry.pilot and it.number < take.number]
-        if reading and pilots:
-            correction_db = _correction_db(take, reading, pilots[-1], phone)
-            if abs(correction_db) <= MOST_CORRECTION_DB:
+        if take.label == CALIBRATION and take.clips[phone].status == Status.OK and reading:
+            # After a pause the pilot is read again. Whichever reading belongs with the chirps corrects least.
+            pilots = {it.entry.pilot for it in takes[max(index - 1, 0) : index + 2] if it.entry.pilot}
+            corrections_db = [_correction_db(take, reading, pilot, phone) for pilot in pilots]
+            if abs(correction_db := min(corrections_db, key=abs, default=np.inf)) <= MOST_CORRECTION_DB:
                 return Calibration(correction_db, float(np.linalg.norm(errors_db)))
     return Calibration(0.0, float(np.linalg.norm([*errors_db, room_error_db, UNMEASURED_RESPONSE_DB])))

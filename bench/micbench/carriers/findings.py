@@ -101,6 +101,7 @@ def findings(
         if law_problem and stray and falls_too_slowly(law, stray) and not emitter_is_clean:
             return law_problem  # The curve may be the emitter's, too.
         valid, failed = own[own.status == Status.OK], own[own.status != Status.OK]
+        failed = failed[~failed.distance_m.isin(valid.distance_m)]
         visited_m = [response.distance_m, *valid.distance_m]
         return Finding(
             law,
@@ -115,9 +116,13 @@ def findings(
 
     for phone, response in responses(sweeps, band_db).items():
         results[phone] = response if isinstance(response, Problem) else finding(phone, response)
-    good = {phone: result for phone, result in results.items() if isinstance(result, Finding)}
-    if drift := _drift_problem(result.law for result in good.values()):
-        results |= {phone: replace(result, law_problem=drift) for phone, result in good.items()}
+    batches = {phone.name: phone.batch for phone in run.phones}
+    for batch in set(batches.values()):
+        good = {
+            phone: it for phone, it in results.items() if isinstance(it, Finding) and batches[phone] == batch
+        }
+        if drift := _drift_problem(result.law for result in good.values()):
+            results |= {phone: replace(result, law_problem=drift) for phone, result in good.items()}
     return results
 
 

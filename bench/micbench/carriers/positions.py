@@ -64,6 +64,7 @@ class Visits:
 
     def visit(self, distance_m: float, phones: Iterable[str]) -> None:
         """Play the carriers near the phones' peaks, each phone at a drive and in a way that suit it."""
+        drives_vpp = halved_drives_vpp(self.drive_vpp, self.rig.least_drive_vpp)
         groups: dict[tuple[float, bool], list[str]] = {}
         for phone in phones:
             response = self.responses.get(phone)
@@ -71,14 +72,17 @@ class Visits:
             most_vpp = (
                 (response.linear_drive_vpp if response else self.drive_vpp) * distance_m / self.reference_m
             )
-            drives_vpp = halved_drives_vpp(self.drive_vpp, self.rig.least_drive_vpp)
             drive_vpp = next((vpp for vpp in drives_vpp if vpp <= 1.01 * most_vpp), drives_vpp[-1])
             groups.setdefault((drive_vpp, not response or response.suppresses), []).append(phone)
-        for (drive_vpp, in_bursts), group in sorted(groups.items()):
-            steps = laid_out(Sweep(self._carriers_hz(group, in_bursts), drive_vpp).steps, in_bursts)
-            self.takes += self.rig.take_in_turns(
-                steps, distance_m, phones=group, label=VISIT, seating=self.seating
-            )
+        for (most_vpp, in_bursts), group in sorted(groups.items()):
+            carriers_hz = self._carriers_hz(group, in_bursts)
+            for drive_vpp in drives_vpp[drives_vpp.index(most_vpp) :]:
+                steps = laid_out(Sweep(carriers_hz, drive_vpp).steps, in_bursts)
+                self.takes += self.rig.take_in_turns(
+                    steps, distance_m, phones=group, label=VISIT, seating=self.seating
+                )
+                if 2 * len(self.takes[-1].entry.skipped_hz) < len(carriers_hz):
+                    break  # The exposure limits allowed most of them.
 
     def laws(self) -> dict[str, DistanceLaw]:
         rows = levels(*self.takes)

@@ -48,6 +48,7 @@ METRICS: dict[FigureName, Metric] = {
     "max_distance_m": Metric("maximum distance", "m", 0.2),  # As a share of the distance.
 }
 LIMIT_PER_ERROR = 2.0
+SUPPRESSOR_LEEWAY_DB = 0.3  # What a suppressor leaves of the pilot varies with the room's noise.
 LIMIT_DEVIATIONS = 4.0
 USUAL_LIMIT_SEATINGS = 3  # A spread from few seatings is uncertain, so the usual limit counts as this many.
 CURVE_STEP_HZ = 250
@@ -130,7 +131,10 @@ def figures_of(response: Response, noise_db: float, noise_leeway_db: float) -> d
         "high_khz": carrier("high_khz", high),
         "centre_khz": carrier("centre_khz", centre),
         "best_khz": carrier("best_khz", response.best),
-        "peak_db": Figure(value=response.peak_db, limit=METRICS["peak_db"].limit),
+        "peak_db": Figure(
+            value=response.peak_db,
+            limit=METRICS["peak_db"].limit + SUPPRESSOR_LEEWAY_DB * response.suppresses,
+        ),
         "slope_db_per_db": Figure(value=response.slope, limit=METRICS["slope_db_per_db"].limit),
     }
 

@@ -6,7 +6,7 @@ from micbench.errors import InputError
 from micbench.rig.config.bench_file import SENSITIVITY_RANGE_DB_SPL, Bench
 from micbench.rig.config.emitter_curve import EmitterCurve
 from micbench.signals.modulation import modulate
-from micbench.signals.stimuli import Step, Ultrasound
+from micbench.signals.stimuli import PROBE_HZ, Step, Ultrasound
 from micbench.signals.timeline import PROBES_HZ
 
 # Third-octave bands from 16 kHz up. The guidance starts at 20 kHz; the band below is held to the same figure.
@@ -62,7 +62,9 @@ class Exposure:
         if self._peak_db_per_volt is None:
             return True
         if isinstance(sound, Step):
-            frequency_hz = sound.carrier_hz + np.array([-1, 0, 1]) * max(PROBES_HZ)
+            frequency_hz = sound.carrier_hz + np.array([-1, 0, 1]) * (
+                sound.probe_hz + max(PROBES_HZ) - PROBE_HZ
+            )
             power = np.array([1 / 4, 1 / 2, 1 / 4]) ** 2 / 2
         else:
             # At full depth, which Modulation In can only fall short of.

@@ -141,6 +141,13 @@ def test_exposure_counts_a_speech_signals_sidebands(tmp_path):
         assert rig.read_meter(Step(20_000, 1), 0.3).level_db_spl is None
 
 
+def test_exposure_counts_a_high_probes_sidebands():
+    with SimBench([phone("Mi 8 Lite")]) as sim:
+        sections = {"emitter": {"sensitivity_db_spl": 90}, "safety": {"operator_distance_m": 1}}
+        exposure = Exposure(parse_bench(settings_with(sim, **sections)), EmitterCurve())
+    assert exposure.allows(Step(26_000, 1)) and not exposure.allows(Step(26_000, 1, probe_hz=5_000))
+
+
 def test_exposure_levels_follow_sensitivity_gain_distance_and_a_measured_curve():
     with SimBench(pair()) as sim:
         settings = settings_with(sim, **CHECKED)

@@ -15,7 +15,7 @@ from micbench.signals.stimuli import Step
 
 OFF, ON = "background", "emitter"  # The labels of the readings.
 READING_S = 0.6
-MAX_PAIRS = 5
+MAX_PAIRS, FEWEST_PAIRS, PLAIN_RISE_DB = 9, 3, 10  # A rise this large needs only the fewest.
 MIN_AUDIBLE_DB = 1.5  # Over the background.
 CLEARANCE_DB = 26  # A tone this far below a band's edge moves the edge by up to about 0.15 kHz.
 
@@ -38,12 +38,15 @@ def listen_to_emitter(
 def emitter_sound_db_spl(rig: Rig, step: Step, distance_m: float) -> float | None:
     """The emitter's own sound while it plays the step, if the meter can hear it over the background."""
     readings = []
-    for _ in range(MAX_PAIRS):
+    for pairs in range(1, MAX_PAIRS + 1):
         readings.append(rig.read_meter(None, distance_m, seconds=READING_S, label=OFF))
         readings.append(rig.read_meter(step, distance_m, seconds=READING_S, label=ON))
-        if audible_distortion_db_spl(readings) is None:
+        level_db_spl = audible_distortion_db_spl(readings)
+        if level_db_spl is None or (
+            pairs >= FEWEST_PAIRS and level_db_spl > max(_levels_db(readings, OFF)) + PLAIN_RISE_DB
+        ):
             break
-    return audible_distortion_db_spl(readings)
+    return level_db_spl
 
 
 def _levels_db(readings: Iterable[Reading], label: str) -> list[float]:

@@ -12,6 +12,8 @@ def test_a_marker_across_two_stretches_of_a_long_recording_is_found_where_it_is(
     marker, times_s = markers.marker(7, RATE_HZ), [3, STRETCH_S - early_s]
     for time_s in times_s:
         samples[round(time_s * RATE_HZ) :][: len(marker)] += marker
-    first, second = MarkerSearch(Audio(samples, RATE_HZ)).sightings(7)
+    search = MarkerSearch(Audio(samples, RATE_HZ))
+    first, second = search.sightings(7)
     assert [first.time_s, second.time_s] == pytest.approx(times_s, abs=1e-4)
-    assert second.amplitude == pytest.approx(first.amplitude, rel=0.05)
+    strengths = np.interp([first.time_s, second.time_s], search._times_s, search._strengths)
+    assert strengths[1] == pytest.approx(strengths[0], rel=0.05)

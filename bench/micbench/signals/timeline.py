@@ -138,6 +138,7 @@ def emitter_track(timeline: Timeline, full_scale_vpp: float, rate_hz: int) -> np
         for name in ("carrier_hz", "probe_hz", "drive_vpp", "depth")
     )
     peak, depth = _eased(drive_vpp, rate_hz) / full_scale_vpp, _eased(depth, rate_hz)
+    carrier_hz = carrier_hz[0] + _eased(carrier_hz - carrier_hz[0], rate_hz)
     body = peak * envelope(depth * oscillator(probe_hz, rate_hz), "am") * oscillator(carrier_hz, rate_hz)
     return body_track(timeline, Audio(fade(body, rate_hz), rate_hz), rate_hz)
 

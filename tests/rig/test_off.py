@@ -269,6 +269,18 @@ def test_a_stream_that_stops_asking_loses_the_output(bench):
         seconds_until(lambda: not is_on())
 
 
+def test_a_driver_call_that_hangs_loses_the_output_long_before_the_plan_ends(tmp_path):
+    with (
+        real_time_bench(tmp_path, {"timeout_s": 1}) as (_, path),
+        watching(path) as is_on,
+        guarded_output(read_bench(path)) as output,
+    ):
+        output.generator.trigger = lambda: wait_for(lambda: not is_on(), "the watchdog", seconds=30)
+        with pytest.raises(HardwareError, match="stuck"), output.on(600):
+            output.trigger()
+        assert not is_on()
+
+
 def test_without_its_watchdog_the_output_goes_off_and_stays_off(bench):
     _, path, is_on = bench
     with guarded_output(read_bench(path)) as output:

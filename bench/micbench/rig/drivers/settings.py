@@ -92,6 +92,11 @@ class GeneratorSettings(DriverSettings):
         return False
 
     @property
+    def longest_call_s(self) -> float:
+        """With the output on, a call to the driver that lasts longer counts as hung, and stops the run."""
+        return 2.0
+
+    @property
     def lock_name(self) -> str:
         """The same for every bench file that names this generator."""
         return f"generator {self.resource.casefold()}"

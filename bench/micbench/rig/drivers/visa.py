@@ -49,6 +49,10 @@ class VisaGeneratorSettings(GeneratorSettings):
         return self.one_connection
 
     @property
+    def longest_call_s(self) -> float:
+        return self.timeout_s
+
+    @property
     def lock_name(self) -> str:
         """One generator has several VISA addresses, so a LAN one goes by its host."""
         interface, *parts = self.resource.casefold().split("::")

@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import json
+import math
 import os
 import queue
 import signal
@@ -81,6 +82,7 @@ class Watchdog:
         self._answers: queue.Queue[str | None] = queue.Queue()
         self._reason_to_stop: str | None = None
         self._wanted_until_s: float | None = None  # None while the output is known to be off.
+        self._call_due_s = math.inf
         self._is_ready = self.has_stopped_run = False
         self._closed = threading.Event()
         self._listener = threading.Thread(target=self._listen, daemon=True)
@@ -122,6 +124,15 @@ class Watchdog:
         """Go on asking for the output for that long from now, and no longer."""
         self._wanted_until_s = time.monotonic() + seconds
 
+    @contextlib.contextmanager
+    def timing_call(self, seconds: float) -> Iterator[None]:
+        """Stop asking for the output if the block outlasts `seconds`, whatever time the plan has left."""
+        self._call_due_s = time.monotonic() + seconds
+        try:
+            yield
+        finally:
+            self._call_due_s = math.inf
+
     def confirm_off(self) -> None:
         self._wanted_until_s = None
         self._tell(OFF)
@@ -162,7 +173,7 @@ class Watchdog:
         """On a thread, which runs through any wait of the controller's, and stops when its process does."""
         while not self._closed.wait(BEAT_S):
             if (until_s := self._wanted_until_s) is not None:
-                self._tell(ASKING if time.monotonic() < until_s else LATE)
+                self._tell(ASKING if time.monotonic() < min(until_s, self._call_due_s) else LATE)
 
     def _tell(self, line: str) -> None:
         assert self._process.stdin

@@ -204,7 +204,8 @@ class Output:
     @contextlib.contextmanager
     def _commanding(self) -> Iterator[None]:
         try:
-            yield
+            with self._timing_call():
+                yield
         except OutputOffError:
             self._went_off = True
             self._check_not_stopped()
@@ -212,10 +213,17 @@ class Output:
             self._has_failed = True  # Its driver may have switched it off, so "off" proves nothing now.
             raise
 
+    def _timing_call(self) -> contextlib.AbstractContextManager[None]:
+        """A driver that times out by itself gets its retry. One that hangs loses the output."""
+        if not self._watchdog:
+            return contextlib.nullcontext()
+        return self._watchdog.timing_call(self._settings.longest_call_s + KEEP_ON_S)
+
     def _off(self) -> None:
         for attempts_left in reversed(range(OFF_ATTEMPTS)):
             try:
-                self.generator.output_off()
+                with self._timing_call():
+                    self.generator.output_off()
                 break
             except InstrumentError as error:
                 with contextlib.suppress(OSError):  # The terminal may be gone.

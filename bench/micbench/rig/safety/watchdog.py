@@ -1,7 +1,7 @@
 """A process that outlives the controller: it holds the bench's locks, and switches the output off if need be.
 
 The controller writes lines to its standard input. The first is the job, as JSON. Then, for each use of the
-output: ON, which waits for an answer; ASKING ten times a second, or LATE once it is past its plan; and OFF.
+output: ON, which waits for an answer; ASKING ten times a second, or LATE once something overruns; and OFF.
 The watchdog answers in JSON: null for "go on", or why the run must stop. A stop is final.
 """
 

@@ -9,9 +9,11 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from micbench.lab import InputError, Run, resume_run, run_experiment
+from micbench.lab import InputError, Run, levels, resume_run, run_experiment
 from micbench.rig.rig import Rig
+from micbench.rig.stack import Beam
 from micbench.runner.benches import Embedded
+from micbench.runs.records import Conditions
 from micbench.sim.bench import SimBench
 from micbench.study.scan.grid import snake
 from tests.benches import command, phone, settings_with
@@ -74,6 +76,29 @@ def test_a_phone_that_suppresses_noise_gives_no_wrong_cell(tmp_path):
     )
     assert (cells.status == "ok").sum() >= 10
     assert_levels_true(cells, within_db=1.5)
+
+
+def test_a_voice_on_one_step_does_not_pass_for_a_tone(tmp_path, monkeypatch):
+    def with_a_voice(*takes):
+        """As in the office: 25 dB over the noise on the probe, but only 9 dB over it beside the probe."""
+        rows = levels(*takes)
+        hit = rows.carrier_hz == 35_000
+        return rows.assign(
+            level_db=rows.level_db.mask(hit, rows.noise_db + 25),
+            step_noise_db=rows.step_noise_db.mask(hit, rows.noise_db + 9),
+        )
+
+    monkeypatch.setattr("micbench.study.scan.cells.levels", with_a_voice)
+    cells = scan(tmp_path, [phone("iPhone SE2")], carriers_hz="25kHz:35kHz:2kHz", distances_m="0.9")
+    assert list(cells.status.iloc[[0, -1]]) == ["ok", "under the noise"]
+
+
+def test_a_phone_at_the_beams_edge_stays_in_it_for_the_highest_carriers(tmp_path, monkeypatch):
+    monkeypatch.setattr("micbench.study.scan.taking.LONGEST_STEPS_S", 1)
+    beam = Beam(Conditions(), 27_500, 0.3)
+    edge_m = max(filter(beam.covers, np.arange(0, 0.1, 0.001).tolist()))
+    cells = scan(tmp_path, [phone("Mi 8 Lite", offset_m=edge_m)])
+    assert cells["take"].nunique() > 1 and "off axis" not in set(cells.status)
 
 
 def test_a_drive_that_clips_costs_no_other(tmp_path):

@@ -321,7 +321,8 @@ class Rig:
 
 
 def _middle_carrier_hz(stimulus: Stimulus) -> float:
-    return median([sound.carrier_hz for sound in ultrasound_of(stimulus)] or [1.0])
+    """Each carrier counts once, so that bursts of the same steps have the same beam."""
+    return median({sound.carrier_hz for sound in ultrasound_of(stimulus)} or [1.0])
 
 
 def _axis_value(name: str, value: object) -> AxisValue:

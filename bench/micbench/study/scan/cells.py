@@ -18,6 +18,9 @@ from micbench.study.scan.taking import ASKED_ANGLE, ASKED_DISTANCE, FADES_OF_A_S
 
 UNDER_THE_NOISE = "under the noise"
 MIN_SNR_DB = 15  # At 12 dB, a voice next door passed for a tone in about one cell in 500.
+# A disturbance is judged beside the probe, but a voice's harmonic on the probe itself can be far louder.
+# So one that is over the first figure counts as louder, by twice the rest and up to the second figure.
+USUAL_DISTURBANCE_DB, HARMONIC_DB = 3, 10
 # What a step leaves in the next, as the room still rings. Less of it counts in a longer step.
 SPILL_DB, SPILL_DB_PER_S = -28, -150
 # A suppressor turns the noise down, and with it any tone that is near the noise.
@@ -123,23 +126,27 @@ def _take_cells(take: Take, grid: Grid, traits: pd.DataFrame) -> Iterator[pd.Dat
         yield _levels(rows.join(traits, "phone"), distance_m, dwell_s).assign(**position)
 
 
+def _noise_db(rows: pd.DataFrame) -> pd.Series:
+    """The most noise that each step's probe may have met."""
+    # A voice or a bump lasts longer than a step, and may show only beside a neighbour's probe.
+    steps_db = rows.step_noise_db.groupby(rows.phone)
+    beside_db = np.fmax(rows.step_noise_db, np.fmax(steps_db.shift(1), steps_db.shift(-1)))
+    return beside_db + (2 * (beside_db - rows.noise_db - USUAL_DISTURBANCE_DB)).clip(0, HARMONIC_DB)
+
+
 def _levels(rows: pd.DataFrame, asked_m: float, dwell_s: float) -> pd.DataFrame:
     """From one take's `levels`, in the order played, with their phones' traits."""
     # A demodulated level falls 40 dB for each tenfold distance.
     correction_db = rows.correction_db + rows.off_axis_db + 40 * np.log10(rows.distance_m / asked_m)
     amplitude = 10 ** ((rows.level_db + correction_db) / 20)
-    # A voice or a bump lasts longer than a step, and may show only beside a neighbour's probe.
-    steps_db = rows.step_noise_db.groupby(rows.phone)
-    noise_db = np.fmax(rows.step_noise_db, np.fmax(steps_db.shift(1), steps_db.shift(-1)))
-    noise = 10 ** ((noise_db + correction_db + SUPPRESSED_NOISE_DB * rows.suppresses) / 20)
+    noise = 10 ** ((_noise_db(rows) + correction_db + SUPPRESSED_NOISE_DB * rows.suppresses) / 20)
     before = amplitude.groupby(rows.phone).shift(fill_value=0).where(rows.place_in_burst != 1, 0)
     parts = rows.assign(
         amplitude=amplitude,
         noise=np.hypot(noise, before * 10 ** ((SPILL_DB + SPILL_DB_PER_S * dwell_s) / 20)),
     ).groupby(["phone", "carrier_hz", "drive_vpp"])
-    cells = parts[
-        ["amplitude", "noise", "error_db", "suppresses"]
-    ].mean()  # Bursts play a long cell in parts.
+    # Bursts play a long cell in parts.
+    cells = parts[["amplitude", "noise", "error_db", "suppresses"]].mean()
     noise_share = cells.noise / cells.amplitude
     is_clear = noise_share <= 10 ** (-MIN_SNR_DB / 20)
     # Half of the noise's power is in phase with the probe, and only that half moves its level.

@@ -17,10 +17,8 @@ from micbench.signals.stimuli import SWEEP_DWELL_S, Bursts, Step, Steps
 from micbench.study.scan.grid import Grid, snake
 
 SCAN = "scan"
-ASKED_DISTANCE, ASKED_ANGLE = (
-    "asked_distance_m",
-    "asked_angle_deg",
-)  # Tags: a hand or a motor misses a little.
+# Tags, since a hand or a motor misses a little.
+ASKED_DISTANCE, ASKED_ANGLE = "asked_distance_m", "asked_angle_deg"
 # A move takes far longer than a take, so a few steps are played more slowly, and so hear less noise.
 USUAL_STEPS_S, LONGEST_DWELL_S = 1.8, 0.25
 FADES_OF_A_SUPPRESSOR = 2  # A voice over a marker can make the pilot seem to fade in one take.
@@ -37,7 +35,8 @@ def scan_grid(rig: Rig, grid: Grid, dwell_s: float | None = None) -> None:
     cells = len(grid.carriers_hz) * len(_with_check_drive(grid.drives_vpp, rig.least_drive_vpp))
     dwell_s = dwell_s or float(np.clip(round(USUAL_STEPS_S / cells, 3), SWEEP_DWELL_S, LONGEST_DWELL_S))
     parts = min(math.ceil(cells * dwell_s / LONGEST_STEPS_S), len(grid.carriers_hz))
-    route = list(_route(rig, grid))
+    parts_hz = [part.tolist() for part in np.array_split(grid.carriers_hz, parts)]
+    route = list(_route(rig, grid, median(parts_hz[-1])))
     distance_m, _, axes = route[0]
     # The exposure limits are kindest to the highest carrier.
     suppressing = find_suppressing_phones(
@@ -49,17 +48,20 @@ def scan_grid(rig: Rig, grid: Grid, dwell_s: float | None = None) -> None:
         rig.expect(parts * (len(route) - index))
         tags = {ASKED_DISTANCE: distance_m, ASKED_ANGLE: axes.get("angle_deg", 0.0)}
         details = {"distance_m": distance_m, "aim_m": turn.aim_m, "axes": axes, "tags": tags, "label": SCAN}
-        for carriers_hz in np.array_split(grid.carriers_hz, parts):
-            _take_cells(rig, carriers_hz.tolist(), grid.drives_vpp, dwell_s, turn.phones, fades, details)
+        for carriers_hz in parts_hz:
+            _take_cells(rig, carriers_hz, grid.drives_vpp, dwell_s, turn.phones, fades, details)
 
 
-def _route(rig: Rig, grid: Grid) -> Iterator[tuple[float, Turn, dict[str, Any]]]:
-    """Conditions change least. Of distance and angle, a motor gets the one that changes most."""
+def _route(rig: Rig, grid: Grid, beam_hz: float) -> Iterator[tuple[float, Turn, dict[str, Any]]]:
+    """Conditions change least. Of distance and angle, a motor gets the one that changes most.
+
+    The phones share the beam as it is at `beam_hz`, the middle of the take with the highest carriers.
+    """
     # Near the emitter the beam is narrow, and the stack is shifted for its outer phones.
     stops = [
         (distance_m, turn)
         for distance_m in reversed(grid.distances_m)
-        for turn in rig.turns(median(grid.carriers_hz), distance_m)
+        for turn in rig.turns(beam_hz, distance_m)
     ]
     axes: dict[str, Sequence] = {"condition": grid.conditions, "stop": stops, "angle_deg": grid.angles_deg}
     if rig.needs_operator("angle_deg") and not rig.needs_operator("distance_m"):

@@ -215,12 +215,15 @@ def test_keys_and_answers_of_version_0_1_are_scored_as_it_scored_them(tmp_path):
     assert (run.folder / "tables" / "listening.csv").read_text() == (stored / "listening.csv").read_text()
 
 
-def test_listeners_get_the_microphone_that_hears_the_target_best(run, tmp_path):
+@pytest.mark.parametrize("settings", [{}, {"channel_order": "2 1"}], ids=["recorded", "attached"])
+def test_listeners_get_the_microphone_that_hears_the_target_best(run, tmp_path, settings):
     for take in run.takes:
         for phone in take.valid_phones:
             clear = take.recording(phone)
             hiss = replace(clear, samples=np.random.default_rng(0).permutation(clear.samples))
-            clip = run.store_clip(take.number, phone, take.clips[phone], hiss, clear)
+            clip = run.store_clip(
+                take.number, phone, replace(take.clips[phone], settings=settings), hiss, clear
+            )
             run.store(replace(take.entry, clips=take.clips | {phone: clip}))
     key = listening.export_test(run, tmp_path / "page.html", only={"shadow": ["off"]}, sentences=1).key
     ((name, clip),) = key.clips.items()

@@ -17,7 +17,7 @@ from micbench.speech.listening.files import StoredTest, read_sheets, store_key, 
 from micbench.speech.listening.page import MAX_PAGE_MB, encoded, page, page_mb
 from micbench.speech.listening.report import ListeningReport
 from micbench.speech.scoring.scores import cosine_distance
-from micbench.speech.scoring.take_scores import signal_scores
+from micbench.speech.scoring.take_scores import channel_number, signal_scores
 
 VOICE_SAMPLE_S = 5
 
@@ -50,10 +50,12 @@ def export_test(
     sounds = {name: encoded(audio) for name, audio in samples.items()}
     scores_of = cache(partial(signal_scores, None))
     for name, clip in key.clips.items():
-        channels, number = heard_channels(clip_takes[name], clip.phone), 1
+        take = clip_takes[name]
+        channels, best = heard_channels(take, clip.phone), None
         if len(channels) > 1:  # An eavesdropper would listen to the microphone that hears the target best.
-            number = scores_of(clip_takes[name])[clip.phone].get("target", {}).get("channel", 1)
-        sounds[name] = encoded(channels[number - 1].cut(0, lengths_s[name]))
+            best = scores_of(take)[clip.phone].get("target", {}).get("channel")
+        by_number = {channel_number(take.clips[clip.phone], at): audio for at, audio in enumerate(channels)}
+        sounds[name] = encoded(by_number.get(best, channels[0]).cut(0, lengths_s[name]))
     return _write(run, key, out, page(key.test, question, key.lists, sounds, voices))
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from micbench.regression.baseline import pooled, with_immunity
 from micbench.regression.comparison import compare
+from micbench.runs.records import Phone
 from tests.regression.profiles import SETUP, profile, silent
 
 
@@ -95,6 +96,12 @@ def test_silence_is_immunity_only_beside_a_phone_that_demodulates_and_in_every_s
     assert not with_immunity({"A": silent(), "B": silent("B")})["A"].is_immune
     assert not beside_a_witness(pooled([silent(), profile()]))["A"].is_immune
     assert beside_a_witness(pooled([silent(), silent(floor_db=32)]))["A"].immune_below_db == 32
+
+
+def test_a_phone_of_another_batch_is_no_witness_since_the_amplifier_may_have_gone_off_in_the_swap():
+    measured = {"A": silent(), "B": silent("B"), "witness": profile("witness")}
+    judged = with_immunity(measured, [Phone("witness", batch=1), Phone("A", batch=1), Phone("B", batch=2)])
+    assert judged["A"].is_immune and judged["B"].status == "no demodulation"
 
 
 def test_limits_follow_the_spread_of_the_seatings():

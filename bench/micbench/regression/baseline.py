@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat
 from micbench.carriers.problems import NO_DEMODULATION
 from micbench.carriers.response import Edge, Response
 from micbench.regression.setups import Record, Setup
-from micbench.runs.records import OK
+from micbench.runs.records import OK, Phone, stacked_with
 
 FigureName = Literal[
     "noise_db",
@@ -96,15 +96,17 @@ class Profile(Record):
         return self.model_copy(update={"figures": figures, "accepted": {}})
 
 
-def with_immunity(profiles: Mapping[str, Profile]) -> dict[str, Profile]:
+def with_immunity(profiles: Mapping[str, Profile], phones: Sequence[Phone] = ()) -> dict[str, Profile]:
     """One run's profiles, in which a phone that gave no demodulation is immune if another phone gave some.
 
-    With no such witness, the amplifier may simply be off.
+    With no such witness, the amplifier may simply be off. Given the run's `phones`, a witness counts only
+    within its own batch.
     """
-    has_witness = any(profile.figures for profile in profiles.values())
+    witnesses = [name for name, profile in profiles.items() if profile.figures]
+    witnessed = stacked_with(phones or list(map(Phone, profiles)), witnesses)
     return {
         name: profile.model_copy(update={"status": OK, "detail": ""})
-        if has_witness and profile.status == NO_DEMODULATION and profile.floor_db is not None
+        if name in witnessed and profile.status == NO_DEMODULATION and profile.floor_db is not None
         else profile
         for name, profile in profiles.items()
     }

@@ -32,7 +32,7 @@ def compare_in_turn(runs: Sequence[Run]) -> list[Comparison]:
 
 def _with_table3(run: Run, with_distance: bool) -> dict[str, Profile]:
     """Table III knows more than its sweeps do: the maximum distance, and problems found after them."""
-    measured = with_immunity(profiles(run))
+    measured = with_immunity(profiles(run), run.phones)
     for _, row in stored_table(run, "table3").iterrows():
         profile = measured.get(row.phone)
         if not profile or not profile.figures:

@@ -16,7 +16,7 @@ BASELINES_COPY = "baselines"  # In the run's folder, so that its verdicts can be
 
 def report_regression(run: Run, report: Report) -> None:
     """Report each phone's figures from the run's sweeps, and their changes if the run holds baselines."""
-    measured = with_immunity(profiles(run))
+    measured = with_immunity(profiles(run), run.phones)
     if (run.folder / BASELINES_COPY).is_dir():
         comparison = compare(Baselines(run.folder / BASELINES_COPY).profiles, measured)
         report_comparison(report, "verdicts", comparison, "Changes since the baselines")

@@ -12,6 +12,7 @@ from micbench.carriers.table3_report import TITLE, shown_table3
 from micbench.regression.setups import level_unit
 from micbench.report.report import Report
 from micbench.report.tables import Link
+from micbench.runs.records import stacked_with
 from micbench.runs.run import Run
 from micbench.runs.status import Status
 from micbench.study.plots import plot_by_phone
@@ -35,9 +36,11 @@ def report_merged(report: Report, rows: pd.DataFrame, notes: Sequence[str]) -> N
             f"inside the range of {count} of {len(rows)} phones."
         )
         _plot(report, measured, curves)
-    # An immune phone is a result only if its own run showed that the bench worked.
-    witnessed = {run for run in set(rows.run[rows.status == NO_DEMODULATION]) if _has_witness(runs[run])}
-    has_result = (rows.status == Status.OK) | ((rows.status == NO_DEMODULATION) & rows.run.isin(witnessed))
+    # An immune phone is a result only if its own batch showed that the bench worked.
+    all_have_results = all(
+        row.status == Status.OK or (row.status == NO_DEMODULATION and _has_witness(runs[row.run], row.phone))
+        for row in rows.itertuples()
+    )
     sources = [Link(folder_name(runs[run]), runs[run].folder / Report.page_name) for run in rows.run]
     report.table(
         "table3",
@@ -49,12 +52,12 @@ def report_merged(report: Report, rows: pd.DataFrame, notes: Sequence[str]) -> N
             *_method_notes(report),
         ],
         shown=shown_table3(rows).assign(Run=sources),
-        judged=not has_result.all(),
+        judged=not all_have_results,
     )
 
 
-def _has_witness(run: Run) -> bool:
-    return bool(stored_table(run, "table3").best_khz.notna().any())
+def _has_witness(run: Run, phone: str) -> bool:
+    return phone in stacked_with(run.phones, stored_table(run, "table3").dropna(subset="best_khz").phone)
 
 
 def _stored_curves(runs: Mapping[str, Run], rows: pd.DataFrame) -> dict[str, pd.DataFrame]:

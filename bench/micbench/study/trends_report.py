@@ -40,7 +40,7 @@ def report_trends(folder: Path | str, out: Path | str) -> Report:
     rows, unread = rows_of(runs, PHONE_TABLES)
     verdicts, unread_verdicts = rows_of(runs, ["verdicts"])
     checks = history(runs, rows, verdicts)
-    results = _with_immunity(rows)
+    results = _with_immunity(rows, runs)
 
     report = Report.of_runs(runs, out, f"Runs in {Path(folder).resolve().name}")
     report.verdict(f"{_counted(len(runs), 'run')}, with no carrier sweep to follow over time")
@@ -66,12 +66,14 @@ def _link(run: Run) -> Link:
     return Link(folder_name(run), run.folder / Report.page_name)
 
 
-def _with_immunity(rows: pd.DataFrame) -> pd.DataFrame:
+def _with_immunity(rows: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
     """The rows' statuses. Table III says "no demodulation" where the suite says that a phone is immune."""
     rows = rows.reindex(
         columns=["run", "phone", "origin", "status", "peak_db", "floor_db", "immune_below_db"]
     )
-    has_witness = rows.peak_db.notna().groupby(rows.run).transform("any")
+    batches = {(str(run.folder), phone.name): phone.batch for run in runs for phone in run.phones}
+    batch = pd.Series([batches.get(key, 0) for key in zip(rows.run, rows.phone, strict=True)], rows.index)
+    has_witness = rows.peak_db.notna().groupby([rows.run, batch]).transform("any")
     is_immune = rows.immune_below_db.notna() | (rows.floor_db.notna() & has_witness)
     return rows.assign(is_immune=is_immune, status=rows.status.astype(object).mask(is_immune, OK))
 

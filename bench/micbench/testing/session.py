@@ -94,7 +94,7 @@ def swept_bench(plan: Plan) -> Iterator[Sweep]:
         if plan.baselines and not plan.updates:
             _copy_baselines(baselines, out)
         experiment.measure_batches(rig, plan.options)
-        measured = with_immunity(profiles(rig.run))
+        measured = with_immunity(profiles(rig.run), rig.run.phones)
         sweep = Sweep(rig, measured, compare(baselines, measured))
         if plan.updates and not plan.accepts and any(map(sweep.holds_back, baselines)):
             _copy_baselines(baselines, out)

@@ -1,6 +1,6 @@
-"""NEC's shadow beside white noise, a keyed scramble and babble (the NEC paper's Fig. 16).
+"""Shadows compared: NEC's, white noise, a keyed scramble and babble (the NEC paper's Fig. 16).
 
-The baselines go out with the power of overshadow. The scramble is scored twice: as anyone records it, and as
+The others go out with the power of overshadow. The scramble is scored twice: as anyone records it, and as
 the key's holder recovers it.
 """
 
@@ -53,7 +53,7 @@ def analyze(run: Run, report: Report) -> None:
         shared = "" if run.options.corpus else ", which are also the talkers' voices"
         notes.append(f"Generic babble is made from three synthetic voices{shared}.")
     notes += speech.scene_notes(report, rows)
-    speech.report_medians(report, "baselines", summary, "NEC beside its baselines", notes)
+    speech.report_medians(report, "baselines", summary, "NEC beside other shadows", notes)
     report.data("trials", rows)
     shadowed = summary[summary.shadow != "off"]
     speech.plot_changes(report, "baselines", shadowed, x="shadow", title="What each does to the two talkers")

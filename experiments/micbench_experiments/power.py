@@ -16,7 +16,7 @@ def measure(
     rig: Rig,
     carriers_hz: Annotated[tuple[CarrierHz, ...], "The carriers to try"] = (25_200, 26_300, 27_200, 28_000),
     drives_vpp: Annotated[
-        tuple[Vpp, ...] | None, "The drives, if not the bench file's drive_vpp and four halvings of it"
+        tuple[Vpp, ...] | None, "The drives. Without it, the bench file's drive_vpp and four halvings of it"
     ] = None,
     distances_m: Annotated[tuple[Metres, ...], "The distances to reach"] = (0.3, 0.6, 1.2, 2.4),
     margin_db: sweep_options.MarginDb = 4.4,

@@ -14,10 +14,10 @@ from micbench.lab import CarrierHz, Degrees, Grid, Metres, Report, Rig, Run, Sec
 def measure(
     rig: Rig,
     carriers_hz: Annotated[
-        tuple[CarrierHz, ...], "The carriers, if not every kHz of the emitter's band"
+        tuple[CarrierHz, ...], "The carriers. Without it, every kHz of the emitter's band"
     ] = (),
     distances_m: Annotated[tuple[Metres, ...], "The distances from the emitter to the phones"] = (0.3,),
-    drives_vpp: Annotated[tuple[Vpp, ...], "The drives, if not just the bench file's drive_vpp"] = (),
+    drives_vpp: Annotated[tuple[Vpp, ...], "The drives. Without it, the bench file's drive_vpp"] = (),
     angles_deg: Annotated[
         tuple[Degrees, ...], "The angles to turn the phones to. At 0 they face the emitter"
     ] = (),
@@ -25,7 +25,7 @@ def measure(
         tuple[str, ...], 'Names of states that you set by hand, such as "bare,in its case"'
     ] = (),
     dwell_s: Annotated[
-        Seconds | None, "How long each cell plays, if not 28 to 250 ms to suit the grid"
+        Seconds | None, "How long each cell plays. Without it, 28 to 250 ms to suit the grid"
     ] = None,
 ) -> None:
     lab.scan_grid(rig, Grid(carriers_hz, drives_vpp, distances_m, angles_deg, conditions), dwell_s)

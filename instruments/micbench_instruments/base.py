@@ -42,9 +42,11 @@ class Instrument(Protocol):
 
 @dataclass(frozen=True)
 class Reading:
+    """A meter's level in dB SPL. If `under_range`, the true level is at most `level_db`."""
+
     level_db: float
     weighting: str = "A"
-    under_range: bool = False  # The true level is at most level_db.
+    under_range: bool = False
 
 
 class Meter(Instrument, Protocol):

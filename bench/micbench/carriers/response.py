@@ -47,7 +47,11 @@ class Edge:
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """One phone's demodulated level against the carrier, on the axis at `distance_m` and `drive_vpp`."""
+    """One phone's demodulated level against the carrier, on the axis at `distance_m` and `drive_vpp`.
+
+    `best` is its best carrier, and `low` and `high` are the edges of its range. Each has `hz`, `error_hz` and
+    `bound`. `peak_db` is the level on the best carrier, and `curve.at(carrier_hz)` the level on any.
+    """
 
     curve: Curve
     points: pd.DataFrame  # carrier_hz, level_db

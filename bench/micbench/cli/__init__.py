@@ -87,8 +87,11 @@ class Commands(click.Group):
 def micbench() -> None:
     """A hardware-in-the-loop test bench for microphone privacy.
 
-    Exit status: 0 done; 1 a limit failed or a phone has no valid result; 2 bad usage or input;
-    3 hardware fault; 128+n signal n.
+    It measures how phones turn an ultrasonic carrier into audible sound, and tests defences that hide speech
+    from them. Start with `micbench demo`, which needs no hardware.
+
+    The exit status is 0 when all is well, 1 if a limit failed or a phone has no valid result, 2 for bad usage
+    or input, 3 for a hardware fault, and 128 + n after signal n.
     """
 
 

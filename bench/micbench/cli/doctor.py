@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from micbench.cli.options import bench_option
 from micbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,13 +20,7 @@ BAR_DB = 30  # The bar is full at the best reading so far, and empty this far be
 
 
 @click.command()
-@click.option(
-    "--bench",
-    default="bench.toml",
-    show_default=True,
-    metavar="FILE",
-    help='The bench file, or "sim" for the simulated bench.',
-)
+@bench_option
 @click.option(
     "--distance", metavar="LENGTH", help="From the emitter to the phones, in cm or m.  [default: 30cm]"
 )
@@ -55,7 +50,8 @@ def doctor(
 ) -> None:
     """Check every part of a bench, and say how to cure each fault.
 
-    It moves the rail and plays ultrasound, rising from the generator's minimum to at most the usual drive.
+    It moves the rail and plays ultrasound. The drive rises from the generator's minimum, and never passes the
+    bench file's drive_vpp.
     """
     from micbench.doctor.examine import examine
     from micbench.doctor.loopback import check_card_loopback

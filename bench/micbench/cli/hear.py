@@ -17,10 +17,10 @@ from micbench.cli.options import PATH
 @click.option("--condition", metavar="TEXT", help="Its condition.")
 @click.option("--out", type=PATH, required=True, metavar="FILE", help="The WAV file to write.")
 def hear(run: Path, phone: str | None, condition: str | None, out: Path, **typed: str | None) -> None:
-    """Write one cell of a scan as a sound file.
+    """Write what a phone recorded in one cell of a scan as a sound file.
 
-    Leave out any option of which the scan had only one value. You hear the demodulated tone over the
-    loudspeaker's pilot tones and the room.
+    A cell is one combination of the scan's settings. Leave out any option of which the scan had only one
+    value. You hear the demodulated tone over the loudspeaker's pilot tones and the room.
     """
     from micbench.errors import InputError
     from micbench.report.text import one_line

@@ -9,30 +9,39 @@ from micbench.cli.options import PATH
 
 @click.group()
 def listen() -> None:
-    """Listening tests: export a blinded page, and score the answers."""
+    """Make a listening test from a run's speech, and score the listeners' answers."""
 
 
 @listen.command()
 @click.argument("run", type=PATH)
 @click.option("--out", required=True, type=PATH, metavar="PAGE", help="A new .html file, of at most 50 MB.")
 @click.option(
-    "--sentences", type=click.IntRange(1, 200), default=20, show_default=True, help="At most, per listener."
+    "--sentences",
+    type=click.IntRange(1, 200),
+    default=20,
+    show_default=True,
+    help="The most recordings that one listener gets.",
 )
 @click.option(
-    "--only", multiple=True, metavar="NAME=VALUE", help="Such as shadow=off. Repeat it for each value."
+    "--only",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Keep only takes with this setting, such as shadow=off. Repeat it for more.",
 )
 @click.option(
     "--by",
     multiple=True,
     metavar="NAME",
-    help="A setting that makes a condition; repeat it. Others are pooled.  [default: all that vary]",
+    help="Compare the values of this setting, such as shadow, and pool the others. Repeat it for more.  "
+    "[default: all that vary]",
 )
 @click.option(
     "--question",
     type=click.Choice(["hidden", "easy", "noticeable", "disturbing"]),
     default="hidden",
     show_default=True,
-    help="What is rated: NEC's score, where 5 is no word made out, or one of MyBabble's statements.",
+    help="What listeners rate from 1 to 5. For hidden, 5 means that they made out no word. For the others, "
+    "it means that they agree strongly with that statement of the MyBabble paper.",
 )
 @click.option("--corpus", type=PATH, metavar="DIR", help="The run's corpus, if it has moved.")
 def export(
@@ -75,9 +84,10 @@ def export(
 @click.argument("run", type=PATH)
 @click.argument("answers", nargs=-1, type=PATH)
 def score(run: Path, answers: tuple[Path, ...]) -> None:
-    """Add listeners' files to the run, and write each condition's words recovered, WER and rating.
+    """Add listeners' files to the run, and score them.
 
-    Files given earlier still count. With none, the tables are only rebuilt.
+    Each condition gets its share of words recovered, its word error rate and its rating. Files given earlier
+    still count. With no file, the tables are only rebuilt.
     """
     from micbench.runs.run import Run
     from micbench.speech.listening.exchange import score_answers

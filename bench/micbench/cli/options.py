@@ -13,13 +13,20 @@ PATH = click.Path(path_type=Path)
 SEED = click.IntRange(0, 2**32 - 1)
 
 bench_option = click.option(
-    "--bench", default="bench.toml", show_default=True, metavar="FILE", help='A bench file, or "sim".'
+    "--bench",
+    default="bench.toml",
+    show_default=True,
+    metavar="FILE",
+    help='The bench file, or "sim" for the simulated bench.',
 )
 out_option = click.option(
     "--out", type=PATH, metavar="RUN", help="A new folder for the run.  [default: under results/]"
 )
 phones_option = click.option(
-    "--phones", type=int, metavar="N", help="This many random phones, in place of the eight built in."
+    "--phones",
+    type=int,
+    metavar="N",
+    help="Simulate this many random phones, in place of the eight usual ones.",
 )
 simulator_seed_option = click.option(
     "--seed",

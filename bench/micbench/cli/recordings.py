@@ -23,7 +23,10 @@ from micbench.cli.options import PATH, finish, out_option
     help="From one carrier to the next, in Hz or kHz.",
 )
 def stimulus(out: Path, start: str, stop: str, step: str) -> None:
-    """Write a carrier sweep as a file for any player."""
+    """Write a carrier sweep as a sound file, for any 192 kHz player.
+
+    Record it on each phone, and give the recordings to `micbench import`.
+    """
     from micbench.lab import write_stimulus
     from micbench.signals.units import parse_quantity
 

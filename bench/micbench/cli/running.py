@@ -24,14 +24,18 @@ from micbench.cli.options import (
 
 if TYPE_CHECKING:
     from micbench.runner.experiments import Experiment
+    from micbench.runs.run import Run
 
 EXPERIMENT_JOBS = {
     "Phones and the emitter": ("table3", "scan", "power", "regression", "emitter"),
     "NEC: hiding one talker": (
         *("table4", "distance", "hiding", "baselines", "cancel", "modulation", "offsets"),
-        *("real-world", "two-speakers", "spectra", "timing"),
+        *("spectra", "timing"),
     ),
-    "MyBabble: masking speech": ("masking", "tracks", "attackers", "babble-carrier", "disturbance"),
+    "MyBabble: masking speech": (
+        *("masking", "tracks", "attackers", "two-speakers"),
+        *("real-world", "babble-carrier", "disturbance"),
+    ),
 }
 VALUES_HELP = (
     "A quantity may carry its unit: 27.2kHz, 30cm, 500mVpp, 28ms. A bare number has the unit shown. "
@@ -51,7 +55,11 @@ script_option = click.option(
 @simulator_seed_option
 @room_option
 def demo(out: Path | None, phones: int | None, seed: int, room: str) -> None:
-    """Measure Table III on the simulated bench."""
+    """Measure eight simulated phones, with no hardware.
+
+    It gives each phone's carrier range, best carrier and maximum distance, as `micbench run table3` does on
+    a real bench. The simulator's true values go into the run's truth.csv.
+    """
     from micbench.runner.benches import Simulator
     from micbench.runner.running import run_experiment
 
@@ -121,7 +129,7 @@ def _command_for(experiment: "Experiment") -> click.Command:
         "--dry-run",
         is_flag=True,
         hidden=has_no_bench,
-        help="Touch no instrument: print the takes, the time and the highest drive.",
+        help="Touch no instrument, but print the number of takes, their time and the highest drive.",
     )
     def command(
         bench: str,
@@ -170,7 +178,7 @@ class Experiments(click.Group):
 def run() -> None:
     """Run an experiment, by its name or its script's path.
 
-    `micbench list` names them, and `micbench run NAME --help` gives one's options.
+    `micbench list` names the experiments, and `micbench run NAME --help` gives the options of one.
     """
 
 
@@ -180,7 +188,10 @@ def run() -> None:
 @script_option
 @scheduler_option
 def resume(run: Path, bench: Path | None, script: Path | None, scheduler: str | None) -> None:
-    """Finish an interrupted run."""
+    """Finish an interrupted run.
+
+    RUN is its folder. The stored takes are kept, and only the missing ones are played.
+    """
     from micbench.runner.running import resume_run
 
     with _cluster(scheduler):
@@ -196,10 +207,17 @@ def analyze(ctx: click.Context, arguments: tuple[str, ...], script: Path | None)
 
     `micbench analyze RUN --help` also lists the options that the run can be analysed again with.
     """
-    from micbench.runner.analysing import analyze_run, open_run
+    from micbench.runner.analysing import open_run
 
     folder = _run_among(arguments)  # Which options there are depends on the run.
-    stored, experiment = open_run(folder, script) if folder else (None, None)
+    command = analysis_command(*open_run(folder, script)) if folder else analysis_command()
+    with command.make_context(ctx.info_name, list(arguments), ctx.parent) as own_context:
+        command.invoke(own_context)
+
+
+def analysis_command(stored: "Run | None" = None, experiment: "Experiment | None" = None) -> click.Command:
+    """`micbench analyze` with its real options, which include those of the stored run's experiment."""
+    from micbench.runner.analysing import analyze_run
 
     @click.command(cls=ExperimentCommand, help=analyze.help)
     @click.argument("run_folder", metavar="RUN", type=PATH)
@@ -219,8 +237,7 @@ def analyze(ctx: click.Context, arguments: tuple[str, ...], script: Path | None)
             if option.flag != "--script"
         ]
         command.add_options(as_run, shown=lambda option: option.is_analysis_only)
-    with command.make_context(ctx.info_name, list(arguments), ctx.parent) as own_context:
-        command.invoke(own_context)
+    return command
 
 
 def _run_among(arguments: tuple[str, ...]) -> str | None:

@@ -14,7 +14,7 @@ HEADING = "# Simulated: written by `micbench sim serve`, and good while that run
 
 @click.group()
 def sim() -> None:
-    """The simulated bench."""
+    """Serve a simulated bench in real time, or change one of its phones."""
 
 
 sim.add_command(change)

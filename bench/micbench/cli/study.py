@@ -22,9 +22,9 @@ report_option = click.option(
 def compare(runs: tuple[Path, ...], labels: tuple[str, ...], out: Path | None) -> None:
     """Show two or more runs side by side.
 
-    Runs of table3, of the regression suite or of `micbench import` are also judged, with the first as the
-    baseline. The exit status is 1 if a change is over its limit or a phone lacks a result. Where the setups
-    differ nothing is judged, and the exit status is 1 unless the runs have different labels.
+    Runs of table3, of the regression suite or of `micbench import` are also judged against the first run.
+    The exit status is 1 if a change is over its limit or a phone lacks a result. Where the setups differ
+    nothing is judged, and the exit status is 1 unless the runs have different labels.
     """
     from micbench.runs.run import check_unused
     from micbench.study.side_by_side import side_by_side
@@ -46,7 +46,7 @@ def compare(runs: tuple[Path, ...], labels: tuple[str, ...], out: Path | None) -
 @report_option
 @click.option("--any-sweep", is_flag=True, help="Allow sweeps that differ in their carriers or their speed.")
 def merge(runs: tuple[Path, ...], out: Path, any_sweep: bool) -> None:
-    """Make one Table III from several runs.
+    """Make one table of carrier ranges and maximum distances (Table III) from several runs.
 
     A phone that was measured more than once gets its newest row. Runs whose setups differ are refused.
     """

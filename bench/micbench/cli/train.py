@@ -83,7 +83,11 @@ def selector(speech: Path, noise: tuple[Path, ...], out: Path, minutes: float, f
 @out_option
 @minutes_option(240)
 @click.option("--batch", type=click.IntRange(1), default=4, show_default=True, help="Clips of 3 s per step.")
-@click.option("--device", type=click.Choice(["cpu", "cuda"]), help="[default: cuda if there is a GPU]")
+@click.option(
+    "--device",
+    type=click.Choice(["cpu", "cuda"]),
+    help="What to train on.  [default: cuda if there is a GPU]",
+)
 def paper(
     speech: Path, noise: tuple[Path, ...], out: Path, minutes: float, batch: int, device: str | None
 ) -> None:

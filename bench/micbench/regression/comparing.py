@@ -15,7 +15,7 @@ from micbench.study.stored import stored_table
 
 
 def compare_runs(then: Path | str, now: Path | str) -> Comparison:
-    """Judge the run in the folder `now`, with the run in the folder `then` as its baseline.
+    """Judge the run in the folder `now` against the run in the folder `then`.
 
     Each is a run of table3 or of the regression suite, or an import. The result has `failed`, and `phones`
     with each phone's `verdict` and `checks`. A phone whose setup differs fails.

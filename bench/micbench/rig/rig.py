@@ -105,7 +105,7 @@ class Rig:
         """Play the stimulus while the phones record. A phone outside the beam gets the status "off axis".
 
         Args:
-            stimulus: What to play: a `Probe`, `Sweep`, `Steps` or `Playback`.
+            stimulus: What to play: a `Probe`, `Sweep`, `Steps`, `Bursts` or `Playback`.
             distance_m: Where the emitter is to stand. None leaves it where it is.
             label: A word for this kind of take, to pick it out by later.
             tags: Numbers or text to store with the take.

@@ -30,6 +30,7 @@ class AnalysisOnly:
 
 
 ANALYSIS_ONLY = AnalysisOnly()
+"""Put it in the `Annotated` of an option that only `analyze` reads, so that it can change after the run."""
 
 
 @dataclass(frozen=True)

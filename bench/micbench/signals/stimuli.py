@@ -12,6 +12,7 @@ from micbench.signals.modulation import Scheme
 from micbench.signals.units import check_carrier
 
 SWEEP_DWELL_S = 0.028
+"""How long each carrier of a sweep plays by default, in seconds."""
 MIN_DWELL_S = 0.02
 PROBE_HZ = 1000.0
 PROBE_BANDS_HZ = ((200, 400), (860, 1_160), (1_680, 7_000))  # Clear of the pilot's tones.
@@ -133,7 +134,11 @@ class Bursts(Steps):
 
 @dataclass(frozen=True)
 class Ultrasound:
-    """A signal in -1..1 on a carrier. Only Modulation In shares the loudspeaker's clock."""
+    """A `signal` in -1..1 on a carrier, for a `Playback`.
+
+    `scheme` is the modulation: "am", "suppressed" or "square_root". `route` is "modulation_in", through the
+    sound card, or "arb", as an uploaded waveform. Only the first shares the loudspeaker's clock.
+    """
 
     signal: Audio
     carrier_hz: float

@@ -45,7 +45,7 @@ class Attackers:
         channel.check(self._untuned)
 
     def score(self, snrs_db: Sequence[float]) -> pd.DataFrame:
-        """The channel's rows, with no attack and then with sentence."""
+        """The channel's rows, with no attack and then with each attack."""
         channel, clean = self._channel, self._channel.clean()
         masked = [channel.masked(noise, snrs_db) for noise in self._noises]
         everything = clean + [trial for trials in masked for trial in trials]

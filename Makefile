@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark reference
 
 demo: .venv/has-base
 	$(BIN)/micbench demo
@@ -19,6 +19,9 @@ lint: .venv/has-lint
 
 benchmark: .venv/has-test .venv/has-peers
 	$(BIN)/python -m tests.benchmarks.peers
+
+reference: .venv/has-test
+	$(BIN)/python docs/make_reference.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

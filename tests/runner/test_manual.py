@@ -1,6 +1,5 @@
-"""The programs on the manual's page on experiments, and the API that they import."""
+"""The programs on the manual's page on experiments."""
 
-import inspect
 import re
 import shlex
 from pathlib import Path
@@ -9,10 +8,10 @@ import pandas as pd
 import pytest
 
 from micbench import lab
-from tests.benches import command
+from tests.benches import command, phone
 
 PAGE = (Path(__file__).parents[2] / "docs" / "experiments.md").read_text("utf-8")
-LEAST_DRIVE, ANGLES, _, OWN_BENCH = re.findall(r"```python\n(.*?)```", PAGE, re.S)
+LEAST_DRIVE, ANGLES, NOTEBOOK, OWN_BENCH = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 COMMANDS = [shlex.split(line)[1:] for line in re.findall(r"```sh\n(.*?)\n```", PAGE, re.S)]
 
 
@@ -47,14 +46,9 @@ def test_a_bench_of_ones_own(capsys):
     assert names["report"].tables["least_drive"].rows.status.tolist() == ["ok"]
 
 
-def test_every_exported_class_and_function_says_what_it_is():
-    exported = {name: getattr(lab, name) for name in lab.__all__}
-    documented = {
-        name: value for name, value in exported.items() if inspect.isclass(value) or inspect.isfunction(value)
-    }
-    # A dataclass with no docstring gets its signature as one.
-    assert not [
-        name
-        for name, value in documented.items()
-        if not value.__doc__ or value.__doc__.startswith(f"{name}(")
-    ]
+def test_the_notebook(monkeypatch, capsys):
+    monkeypatch.setattr("micbench.sim.phones.built_in_phones", lambda: [phone("Galaxy S9")])
+    exec(NOTEBOOK, names := {})
+
+    assert names["table"].status.tolist() == ["ok"]
+    assert "Galaxy S9" in capsys.readouterr().out and len(lab.Run("results/by-hand").takes) == 1

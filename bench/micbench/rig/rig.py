@@ -1,10 +1,7 @@
 """The bench as a script sees it."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
-from statistics import mean, median
 from typing import Any, cast
 
 from micbench.errors import InputError
@@ -14,10 +11,11 @@ from micbench.rig.events import Events, Expected
 from micbench.rig.journal import Journal, Request
 from micbench.rig.loudspeaker import Loudspeaker
 from micbench.rig.metering import Metering
+from micbench.rig.placing import Placing, middle_carrier_hz
 from micbench.rig.positions import Positioner
 from micbench.rig.replay import Replay
 from micbench.rig.safety.exposure import Exposure
-from micbench.rig.stack import MAX_OFF_AXIS_LOSS_DB, USUAL_DISTANCE_M, Beam, Stack, Turn
+from micbench.rig.stack import MAX_OFF_AXIS_LOSS_DB, Turn
 from micbench.rig.taking import TAKE_ATTEMPTS, Taker
 from micbench.rig.transmitter import Sound, Transmitter, ultrasound_of
 from micbench.runs.records import Answer, AxisValue, Clip, Placement, Reading, TakeEntry
@@ -76,18 +74,17 @@ class Rig:
         self.loudspeaker_rms = 10 ** (bench.sound_card.level_dbfs / 20)
 
         earlier = [entry.placement for entry in replay.stored]
-        usual_beam = Beam(run.conditions, mean(self.band_hz), USUAL_DISTANCE_M)
         self._operator, self._operator_is_remote = hardware.operator, bool(bench.operator.address)
         self._output, self._exposure, self._replay = hardware.output, exposure, replay
         transmitter = Transmitter(hardware.player, hardware.output, hardware.clock, self.loudspeaker_rms)
         self._taker = Taker(run, transmitter, hardware.recorders, exposure, before_sound)
         self._metering = Metering(hardware, transmitter, before_sound)
-        self._stack = Stack(run.phones, usual_beam, self.seed, earlier)
+        self._placing = Placing(run.header, earlier)
         self._positioner = Positioner(hardware, run.phones, earlier)
         self._journal = Journal(run, replay, self._positioner, hardware, events, opened_s)
         self._loudspeaker = Loudspeaker(self._journal, self._metering)
         self._takes_per_batch = 0
-        self._use_batch(run.phones[0].batch)
+        self.phones = self._placing.in_stack()
 
     def take(
         self,
@@ -116,7 +113,7 @@ class Rig:
             seating: A new number has the phones taken out and seated again, in another order.
             talker: Stand the loudspeaker beside the emitter, in place of by the phones.
         """
-        phones = self._in_stack(phones)
+        phones = self._placing.in_stack(phones)
         for sound in ultrasound_of(stimulus):
             self._output.check(sound)
         place = self._placement(distance_m, axes, seating, talker, aim_m)
@@ -133,7 +130,7 @@ class Rig:
             entry = self._journal.arrange(request)
             pilot = self._loudspeaker.pilot_now(place) if needs_pilot else None
             self._journal.start_timing()
-            take = self._taker.take(entry, stimulus, self._in_beam(phones, stimulus, place))
+            take = self._taker.take(entry, stimulus, self._placing.in_beam(phones, stimulus, place))
             clips = {phone: take.clips.get(phone, OFF_AXIS) for phone in phones}
             take = self._journal.store(replace(take, pilot=pilot, clips=clips))
         self._taker.note(take)
@@ -143,7 +140,7 @@ class Rig:
         self, stimulus: Stimulus, distance_m: float, *, phones: Iterable[str] | None = None, **details: Any
     ) -> list[Take]:
         """As `take`, once for each group of phones that can share the beam. It shifts the stack."""
-        turns = self.turns(_middle_carrier_hz(stimulus), distance_m, phones, details.get("seating", 0))
+        turns = self.turns(middle_carrier_hz(stimulus), distance_m, phones, details.get("seating", 0))
         return [
             self.take(stimulus, distance_m, phones=turn.phones, aim_m=turn.aim_m, **details) for turn in turns
         ]
@@ -152,9 +149,7 @@ class Rig:
         self, carrier_hz: float, distance_m: float, phones: Iterable[str] | None = None, seating: int = 0
     ) -> list[Turn]:
         """The groups of phones that can share the beam in that seating, each with its `aim_m`."""
-        offsets_m = self._stack.offsets_m(self._batch, seating)
-        beam = Beam(self.conditions, carrier_hz, distance_m)
-        return beam.turns({phone: offsets_m[phone] for phone in self._in_stack(phones)})
+        return self._placing.turns(carrier_hz, distance_m, phones, seating)
 
     def read_meter(
         self,
@@ -199,7 +194,7 @@ class Rig:
             choices: The only answers to accept. The first is the default, if no other is given.
         """
         default = default or next(iter(choices), "")
-        request = Request([prompt, list(choices)], "ask", Placement(batch=self._batch), {})
+        request = Request([prompt, list(choices)], "ask", Placement(batch=self._placing.batch), {})
         if stored := self._journal.stored(request):
             return cast(Answer, stored).answer
         entry = self._journal.arrange(request, moves=False)
@@ -218,12 +213,13 @@ class Rig:
         An experiment never needs this: its `measure` is called once for each batch.
         """
         for batch in sorted({phone.batch for phone in self.run.phones}):
-            self._use_batch(batch)
+            self._placing.use_batch(batch)
+            self.phones, self._takes_per_batch = self._placing.in_stack(), 0
             yield self.phones
 
     def expect(self, takes: int) -> None:
         """Say about how many takes remain, for the time left."""
-        later_batches = {phone.batch for phone in self.run.phones if phone.batch > self._batch}
+        later_batches = {phone.batch for phone in self.run.phones if phone.batch > self._placing.batch}
         self._takes_per_batch = max(self._takes_per_batch, takes)
         self.events.publish(Expected(takes + self._takes_per_batch * len(later_batches)))
 
@@ -252,27 +248,6 @@ class Rig:
         self.run.finish()
         self._positioner.put_back(self._operator_is_remote)
 
-    def _use_batch(self, batch: int) -> None:
-        self.phones = [phone.name for phone in self.run.phones if phone.batch == batch]
-        self._batch, self._takes_per_batch = batch, 0
-        self._axes: dict[str, AxisValue] = {}
-        self._distance_m: float | None = None
-
-    def _in_stack(self, phones: Iterable[str] | None) -> list[str]:
-        """Those of another batch are left for its turn."""
-        wanted = set(self.phones if phones is None else [phones] if isinstance(phones, str) else phones)
-        known = [phone.name for phone in self.run.phones]
-        if unknown := wanted.difference(known):
-            raise InputError(f"the run has no phone named {min(unknown)!r}; it has {', '.join(known)}")
-        return [name for name in self.phones if name in wanted]
-
-    def _in_beam(self, phones: list[str], stimulus: Stimulus, place: Placement) -> list[str]:
-        if not ultrasound_of(stimulus) or not self._distance_m:
-            return phones
-        beam = Beam(self.conditions, _middle_carrier_hz(stimulus), self._distance_m)
-        offsets_m = self._stack.offsets_m(place.batch, place.seating)
-        return [phone for phone in phones if beam.covers(offsets_m[phone] - place.aim_m)]
-
     def _placement(
         self,
         distance_m: float | None,
@@ -281,20 +256,8 @@ class Rig:
         talker: bool = False,
         aim_m: float = 0.0,
     ) -> Placement:
-        """Where things are to stand. It remembers the distance and the axes, which stay until changed."""
-        if distance_m is not None:
-            self.check(distances_m=[distance_m])
-            self._distance_m = distance_m = float(distance_m)
-        self._axes = self._axes | {name: _axis_value(name, value) for name, value in (axes or {}).items()}
-        return Placement(
-            distance_m,
-            float(aim_m),
-            int(seating),
-            bool(talker),
-            axes=self._axes,
-            batch=self._batch,
-            offsets_m=self._stack.shuffle(self._batch, int(seating)),
-        )
+        self.check(distances_m=[] if distance_m is None else [distance_m])
+        return self._placing.placement(distance_m, axes, seating, talker, aim_m)
 
     def _reading(
         self, request: Request, sound: Sound, seconds: float, steady: bool = False, carrier_only: bool = False
@@ -318,18 +281,3 @@ class Rig:
             level = self._metering.read(sound, seconds, number, steady)
         entry = replace(entry, peak_drive_vpp=ultrasound.drive_vpp if ultrasound else 0.0)
         return self._journal.store_reading(entry, level)
-
-
-def _middle_carrier_hz(stimulus: Stimulus) -> float:
-    """Each carrier counts once, so that bursts of the same steps have the same beam."""
-    return median({sound.carrier_hz for sound in ultrasound_of(stimulus)} or [1.0])
-
-
-def _axis_value(name: str, value: object) -> AxisValue:
-    if name in Placement.__dataclass_fields__:
-        raise InputError(f"{name} cannot name an axis: `take` has its own argument for it")
-    if isinstance(value, str):
-        return value
-    if isinstance(value, Real) and math.isfinite(value):
-        return float(value)
-    raise InputError(f"the axis {name} takes a number or text, not {value!r}")

@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,13 @@ def test_the_page_gives_the_runs_conditions_and_every_phone(empty_run):
     for text in ("In cases", "Door open", "Horn &lt;2&gt;", "101.3 dB SPL at 1 m and 0.5 Vpp"):
         assert text in html
     assert html.count("recorder page in a browser") == 2
+
+
+def test_the_page_gives_the_carriers_level_at_the_phones(empty_run):
+    run = empty_run(conditions=Conditions(0.5, carrier_db_spl=100))
+    run.amend(replace(run.header, options={"distance_m": 0.1, "drive_vpp": 1}))
+    # 20 dB for the distance and 6 dB for the drive, less 0.1 dB in the air.
+    assert "125.9 dB SPL at the phones, at 0.1 m and 1 Vpp" in written(run).path.read_text("utf-8")
 
 
 def test_a_report_on_several_runs_says_which_figures_are_simulated(empty_run, tmp_path):

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from statistics import mean
+from typing import cast
 
 import pandas as pd
 
@@ -121,4 +123,11 @@ def _carrier_level(run: Run) -> str:
     if conditions.carrier_db_spl is None:
         return ""
     where = f"at 1 m and {conditions.drive_vpp:g} Vpp, at the emitter's peak"
-    return f"{conditions.carrier_db_spl:.1f} dB SPL {where}"
+    text = f"{conditions.carrier_db_spl:.1f} dB SPL {where}"
+    distance_m = run.header.options.get("distance_m")
+    if all(isinstance(value, int | float) and value > 0 for value in (distance_m, run.drive_vpp)):
+        points = conditions.emitter_curve or [(mean(conditions.band_hz), 0.0)]
+        peak_hz, _ = max(points, key=lambda point: point[1])
+        level_db_spl = conditions.carrier_at_db_spl(peak_hz, run.drive_vpp, cast(float, distance_m))
+        text += f"; {level_db_spl:.1f} dB SPL at the phones, at {distance_m:g} m and {run.drive_vpp:g} Vpp"
+    return text

@@ -104,6 +104,11 @@ class Run:
         return self.header.conditions
 
     @property
+    def drive_vpp(self) -> float:
+        """The option `drive_vpp` if the run has it, and otherwise the bench file's usual drive."""
+        return self.header.options.get("drive_vpp") or self.conditions.drive_vpp
+
+    @property
     def is_partial(self) -> bool:
         """Whether the run stopped before its end."""
         return not self.header.finished

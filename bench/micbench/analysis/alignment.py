@@ -64,7 +64,7 @@ class MarkerSearch:
 
     def __init__(self, recording: Audio) -> None:
         self._samples = recording.at_rate(RATE_HZ).samples
-        found = []
+        stretches = []
         for start_s in range(0, int(recording.duration_s) + 1, STRETCH_S):
             first_s = max(start_s - MARGIN_S, 0)
             last_s = start_s + STRETCH_S + MARGIN_S
@@ -72,8 +72,8 @@ class MarkerSearch:
             peaks, *details = _chirps(samples, min(last_s, recording.duration_s) - first_s)
             peaks += first_s * BAND_RATE_HZ
             own = peaks // (STRETCH_S * BAND_RATE_HZ) == start_s // STRETCH_S
-            found.append([each[own] for each in (peaks, *details)])
-        peaks, fractions, self._strengths, self._codes = map(np.concatenate, zip(*found, strict=True))
+            stretches.append([column[own] for column in (peaks, *details)])
+        peaks, fractions, self._strengths, self._codes = map(np.concatenate, zip(*stretches, strict=True))
         self._times_s = (peaks + fractions) / BAND_RATE_HZ
         self._code_norms = np.linalg.norm(self._codes, axis=1) + 1e-30
 
@@ -81,11 +81,11 @@ class MarkerSearch:
         """Each time that the marker was heard, by its strongest path."""
         template = _template(markers.code(number, RATE_HZ))
         heard = np.flatnonzero(abs(self._codes @ template.conj()) / self._code_norms > MIN_LIKENESS)
-        found: list[Sighting] = []
+        distinct: list[Sighting] = []
         for index in heard[np.argsort(-self._strengths[heard])]:
-            if all(abs(self._times_s[index] - other.time_s) > markers.MARKER_S for other in found):
-                found.append(Sighting(float(self._times_s[index])))
-        return sorted(found, key=lambda sighting: sighting.time_s)
+            if all(abs(self._times_s[index] - other.time_s) > markers.MARKER_S for other in distinct):
+                distinct.append(Sighting(float(self._times_s[index])))
+        return sorted(distinct, key=lambda sighting: sighting.time_s)
 
     def align(self, timeline: Timeline, opening: Sighting, closing: Sighting) -> Alignment:
         """Both chirps took the same path, so matching one to the other times them to microseconds."""

@@ -29,7 +29,8 @@ def change(folder: Path, phone: str, level: str, shift: str, os_build: str) -> N
 
     from micbench.cli.sim import HEADING
     from micbench.report.text import one_line
-    from micbench.rig.config.bench_reader import did_you_mean, read_settings, read_text
+    from micbench.rig.config.bench_reader import read_settings, read_text
+    from micbench.rig.config.spelling import did_you_mean
     from micbench.signals.units import parse_quantity
 
     level_db, shift_hz = parse_quantity(level, "level"), parse_quantity(shift, "frequency")

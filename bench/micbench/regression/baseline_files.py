@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from micbench.errors import InputError
 from micbench.regression.baseline import METRICS, Profile
 from micbench.rig.config.bench_reader import cause, read_settings
-from micbench.runs.files import file_stem, write_durably
+from micbench.runs.files import file_stem, write_whole
 
 FORMAT_VERSION = 1
 SUFFIX = ".baseline.toml"
@@ -54,12 +54,7 @@ class Baselines:
                 raise InputError(f"{self._paths[name]} was measured, so a simulated run will not replace it")
             profile = profile.model_copy(update={"own_limits": old.own_limits})
         path = self._paths.get(name) or self._unused_path(name)
-        unborn = path.with_suffix(".new")
-        try:
-            write_durably(unborn, _text(profile).encode())
-            unborn.replace(path)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from error
+        write_whole(path, _text(profile).encode())
         self.profiles[name], self._paths[name] = profile, path
         self.written[name] = path
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from statistics import median
 
-from micbench.carriers.problems import TOO_WEAK
-from micbench.regression.baseline import METRICS, NO_DEMODULATION, Figure, FigureName, Profile
+from micbench.carriers.problems import NO_DEMODULATION, TOO_WEAK
+from micbench.regression.baseline import METRICS, Figure, FigureName, Profile
 from micbench.runs.records import OK
 
 PASS, MARGINAL, FAIL = VERDICTS = ("pass", "marginal", "fail")

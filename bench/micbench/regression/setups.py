@@ -57,7 +57,7 @@ def distance_criterion(run: Run) -> tuple[float, float] | None:
 
 
 def level_unit(run: Run) -> str:
-    if run.conditions.meter_tolerance_db is not None:
+    if run.conditions.has_meter:
         return "dB SPL"
     if run.header.origin == "imported":
         return "dB against the pilot"

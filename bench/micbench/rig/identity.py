@@ -9,8 +9,8 @@ from typing import Any
 
 from micbench.errors import HardwareError, InputError
 from micbench.rig.config.bench_file import Bench
-from micbench.rig.config.bench_reader import did_you_mean
 from micbench.rig.config.emitter_curve import EmitterCurve
+from micbench.rig.config.spelling import did_you_mean
 from micbench.rig.drivers.hardware import Hardware
 from micbench.rig.recorders import Recorders
 from micbench.rig.safety.exposure import Exposure

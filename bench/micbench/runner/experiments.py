@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from micbench.errors import InputError
-from micbench.rig.config.bench_reader import did_you_mean
+from micbench.rig.config.spelling import did_you_mean
 from micbench.runner.options import REQUIRED, Option
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ import platformdirs
 
 from micbench.errors import InputError, quoted
 from micbench.runner.experiments import Experiment, load_script
-from micbench.runs.files import write_durably
+from micbench.runs.files import write_durably, write_whole
 from micbench.runs.run import Run
 
 SCRIPT_COPY = "experiment.py"
@@ -20,7 +20,7 @@ SCRIPT_COPY = "experiment.py"
 def keep_script(run: Run, experiment: Experiment) -> None:
     """Copy the script into its run, and remember that this user ran it."""
     if experiment.source is not None:
-        write_durably(run.folder / SCRIPT_COPY, experiment.source)
+        write_whole(run.folder / SCRIPT_COPY, experiment.source)
         remember(run, experiment.source)
 
 

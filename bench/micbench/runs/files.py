@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from micbench.errors import DamagedFileError
+from micbench.errors import DamagedFileError, InputError
 from micbench.signals.audio import Audio
 
 MAX_FLAC_CHANNELS = 8
@@ -27,6 +27,17 @@ def write_durably(path: Path, data: bytes) -> None:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Write or replace a file, so that a crash leaves either all of it or what was there before."""
+    unborn = path.with_suffix(".new")
+    try:
+        write_durably(unborn, data)
+        unborn.replace(path)
+        sync_folders(path.parent)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
 def sync_folders(*folders: Path) -> None:

@@ -66,6 +66,11 @@ class Conditions:
     band_hz: tuple[float, float] = USUAL_BAND_HZ  # What a sweep covers unless it is told otherwise.
     carrier_db_spl: float | None = None  # At 1 m, `drive_vpp` and the emitter's peak, before air loss.
 
+    @property
+    def has_meter(self) -> bool:
+        """Whether levels are in dB SPL, and not against the pilot."""
+        return self.meter_tolerance_db is not None
+
     def carrier_at_db_spl(self, carrier_hz: float, drive_vpp: float, distance_m: float) -> float | None:
         """The carrier's level on the beam's axis, if the bench file gives the emitter's sensitivity."""
         if self.carrier_db_spl is None:

@@ -59,7 +59,7 @@ def compressing(phone: PhoneModel, by_db: float) -> PhoneModel:
     envelope_pa2 = (abs(diaphragm_pa(phone, Emitter(), best_hz, REFERENCE_DISTANCE_M)) * (1 + probe)) ** 2
     candidates = [replace(phone, saturation_pa=float(pa)) for pa in np.geomspace(1e4, 0.1, 200)]
     tones_db = 20 * np.log10([candidate.square_term_pa(envelope_pa2) @ probe for candidate in candidates])
-    saturation_pa = np.interp(by_db, tones_db[0] - tones_db, [each.saturation_pa for each in candidates])
+    saturation_pa = np.interp(by_db, tones_db[0] - tones_db, [model.saturation_pa for model in candidates])
     return replace(phone, saturation_pa=float(saturation_pa))
 
 

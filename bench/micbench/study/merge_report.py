@@ -85,15 +85,14 @@ def _method_notes(report: Report) -> list[str]:
         f"A carrier range is the band within {options.band_db:g} dB of the phone's peak. Intervals are 95 %. "
         "Each row's own run has more notes."
     ]
-    if run.conditions.meter_tolerance_db is not None:
+    if run.conditions.has_meter:
         notes.append(
             f"At the maximum distance, a tone at full depth is {options.margin_db:g} dB above a talker "
             f"at the emitter ({options.talker_db_spl:g} dB SPL at 5 cm)."
         )
     if run.header.origin != "imported":
-        drive_vpp = options.drive_vpp or run.conditions.drive_vpp
         notes.append(
-            report.conditions(f"drive {drive_vpp:g} Vpp", f"carriers swept at {options.distance_m:g} m")
+            report.conditions(f"drive {run.drive_vpp:g} Vpp", f"carriers swept at {options.distance_m:g} m")
         )
     return notes
 

@@ -110,7 +110,7 @@ def settings(run: Run) -> dict[str, object]:
             "amplifier_gain_db": conditions.amplifier_gain_db,
             "level_unit": level_unit(run),
             "audio_source": " and ".join(sorted({phone.source for phone in run.phones})),
-            "drive_vpp": header.options.get("drive_vpp") or conditions.drive_vpp,
+            "drive_vpp": run.drive_vpp,
         }
     return header.options | known
 

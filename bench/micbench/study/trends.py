@@ -49,7 +49,7 @@ def records_of(run: Run, table: str) -> list[dict]:
         "is_partial": run.is_partial,
     }
     if header.origin != "imported":
-        of_run["drive_vpp"] = header.options.get("drive_vpp") or run.conditions.drive_vpp
+        of_run["drive_vpp"] = run.drive_vpp
         of_run["distance_m"] = header.options.get("distance_m")
     of_phone = {
         phone.name: {"os_build": phone.os_build, "audio_source": phone.source} for phone in run.phones

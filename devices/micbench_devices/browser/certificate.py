@@ -93,10 +93,11 @@ def _issue(host: str) -> bytes:
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
     )
     chain = (
-        each.sign(authority_key, hashes.SHA256()) for each in (server, draft(authority_name, authority_key))
+        unsigned.sign(authority_key, hashes.SHA256())
+        for unsigned in (server, draft(authority_name, authority_key))
     )
     private_key = server_key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    return private_key + b"".join(each.public_bytes(Encoding.PEM) for each in chain)
+    return private_key + b"".join(certificate.public_bytes(Encoding.PEM) for certificate in chain)
 
 
 def _name(common_name: str) -> x509.Name:

@@ -54,12 +54,12 @@ class SyncService:
                 elif request == b"RECV":
                     self._send_file(path)
                 elif request == b"STAT":
-                    found = (
+                    mode_size_time = (
                         (stat.S_IFREG | 0o644, len(self._files[path]), 1)
                         if path in self._files
                         else (0, 0, 0)
                     )
-                    self._channel.send(b"STAT" + struct.pack("<3I", *found))
+                    self._channel.send(b"STAT" + struct.pack("<3I", *mode_size_time))
                 else:
                     raise _RefusedError("unknown command")
         except _RefusedError as refusal:

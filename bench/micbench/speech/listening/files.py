@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from micbench.errors import InputError
-from micbench.runs.files import sync_folders, write_durably
+from micbench.runs.files import sync_folders, write_whole
 from micbench.runs.run import Run
 from micbench.speech.listening.answers import Sheet, check_against, conflict, parse_sheet
 from micbench.speech.listening.design import Key
@@ -37,13 +37,14 @@ class StoredTest:
         """A longer sheet of one listener goes beside the shorter. The same one again changes nothing."""
         path = self.folder / f"listener-{sheet.listener:04}-{len(sheet.answers):03}.json"
         if not path.exists():
-            _write(path, sheet.model_dump_json(indent=1).encode())
+            write_whole(path, sheet.model_dump_json(indent=1).encode())
 
 
 def store_key(run: Run, key: Key) -> StoredTest:
     number = 1 + max((int(folder.name) for folder in _folders(run)), default=0)
     test = StoredTest(run.folder / "listening" / str(number), key)
-    _write(test.key_path, _KEY.dump_json(key, indent=1))
+    write_whole(test.key_path, _KEY.dump_json(key, indent=1))
+    sync_folders(test.folder.parent, run.folder)
     return test
 
 
@@ -97,14 +98,3 @@ def _read_sheet(path: Path) -> Sheet:
 def _folders(run: Run) -> list[Path]:
     folders = (path for path in run.folder.glob("listening/*") if path.name.isdecimal())
     return sorted(folders, key=lambda folder: int(folder.name))
-
-
-def _write(path: Path, data: bytes) -> None:
-    """Whole or not at all."""
-    unborn = path.with_suffix(".new")
-    try:
-        write_durably(unborn, data)
-        unborn.rename(path)
-        sync_folders(*path.parents[:3])
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error

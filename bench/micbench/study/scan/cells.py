@@ -55,7 +55,7 @@ def scan_cells(run: Run, grid: Grid) -> pd.DataFrame:
     cells = cells.assign(carrier_khz=cells.carrier_hz / 1e3).reindex(columns=list(COLUMNS))
     cells["status"] = cells.status.astype(object).fillna(NOT_MEASURED)
     cells["take"] = cells["take"].astype("Int64")
-    if run.conditions.meter_tolerance_db is not None:
+    if run.conditions.has_meter:
         cells["level_db_spl"] = cells.level_db
     return cells
 
@@ -90,9 +90,7 @@ def _traits(run: Run, takes: Sequence[Take]) -> pd.DataFrame:
     room_errors_db = levels(*takes).groupby("phone").room_error_db.max().fillna(0)
     traits = pd.DataFrame({"suppresses": room_errors_db.index.isin(suppressing)}, index=room_errors_db.index)
     traits = traits.assign(correction_db=0.0, error_db=RELATIVE_ERROR_DB)
-    for phone, room_error_db in (
-        room_errors_db.items() if run.conditions.meter_tolerance_db is not None else ()
-    ):
+    for phone, room_error_db in room_errors_db.items() if run.conditions.has_meter else ():
         calibration = calibration_of(phone, takes, readings, room_error_db, phone in suppressing)
         traits.loc[phone, ["correction_db", "error_db"]] = calibration.correction_db, calibration.error_db
     return traits

@@ -78,7 +78,7 @@ def _report_conditions(report: Report, cells: pd.DataFrame) -> None:
 
 
 def _level_column(report: Report) -> str:
-    return "level_db" if report.run.conditions.meter_tolerance_db is None else "level_db_spl"
+    return "level_db_spl" if report.run.conditions.has_meter else "level_db"
 
 
 def _varying(cells: pd.DataFrame) -> list[str]:

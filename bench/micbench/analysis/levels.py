@@ -10,7 +10,8 @@ import pandas as pd
 from micbench.analysis.alignment import aligned
 from micbench.analysis.probes import ProbeLevels, probe_levels
 from micbench.errors import InputError
-from micbench.runs.records import OK, Alignment
+from micbench.runs.records import Alignment
+from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
 from micbench.signals.timeline import BODY_START_S, Timeline
@@ -94,7 +95,7 @@ def _rows(take: Take, phone: str) -> dict:
         "detail": clip.detail,
         "drive_vpp": take.entry.peak_drive_vpp or np.nan,
     }
-    if clip.status != OK or clip.alignment is None:
+    if clip.status != Status.OK or clip.alignment is None:
         return rows
     timeline = take.entry.attempts[clip.attempt]
     measured, steps = measured_probes(take, phone), timeline.probed[1:-1]
@@ -135,7 +136,7 @@ def heard(take: Take, phone: str, rate_hz: int = 16_000) -> Audio:
 def heard_channels(take: Take, phone: str, rate_hz: int = 16_000) -> list[Audio]:
     """As `heard`, for each of the phone's microphones."""
     clip = take.clips[phone]
-    if clip.status != OK or clip.alignment is None:
+    if clip.status != Status.OK or clip.alignment is None:
         raise InputError(f"take {take.number} of {phone} is invalid ({clip.status}), so it cannot be scored")
     timeline = take.entry.attempts[clip.attempt]
     return [

@@ -13,8 +13,9 @@ from micbench.rig.config.spelling import did_you_mean
 from micbench.runner.analysing import analyze_run
 from micbench.runner.benches import new_run_folder
 from micbench.runner.experiments import find_experiment
-from micbench.runs.records import OK, Clip, Conditions, Header, Phone, Placement, TakeEntry
+from micbench.runs.records import Clip, Conditions, Header, Phone, Placement, TakeEntry
 from micbench.runs.run import Run, check_unused, now
+from micbench.runs.status import Status
 
 
 def _stored(run: Run, index: int, number: int, phone: str, microphone: Microphone) -> Clip:
@@ -82,7 +83,7 @@ def attach_recording(folder: Path, phone: str, path: Path) -> Report:
         raise InputError(f'{folder} has no phone of kind "app" named {phone!r}{did_you_mean(phone, own_app)}')
     with run.exclusively():
         entries = [take.entry for take in run.takes if phone in take.clips and take.entry.attempts]
-        entries = [entry for entry in entries if entry.clips[phone].status != OK]
+        entries = [entry for entry in entries if entry.clips[phone].status != Status.OK]
         if not entries:
             raise InputError(f"{phone} has all its takes already")
         microphone = cut_takes(path, [entry.attempts for entry in entries])

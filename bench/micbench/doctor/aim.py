@@ -12,7 +12,7 @@ from micbench.rig.drivers.parts import OpenParts
 from micbench.rig.rig import Rig
 from micbench.rig.stack import Turn
 from micbench.runner.benches import BenchSource
-from micbench.runs.records import OK
+from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.signals.stimuli import Probe, Sweep
 
@@ -92,7 +92,7 @@ def _gentlest_burst(rig: Rig, turn: Turn, distance_m: float) -> Sweep:
 
 def _readout(take: Take) -> Readout:
     ((phone, clip),) = take.clips.items()
-    if clip.status != OK:
+    if clip.status != Status.OK:
         return f"{clip.status}: {clip.detail}"
     heard = strongest(take).get(phone)
     return heard.level_db if heard else "nothing above the noise"

@@ -12,7 +12,8 @@ from pydantic import Field, PositiveFloat
 from micbench.carriers.problems import NO_DEMODULATION
 from micbench.carriers.response import Edge, Response
 from micbench.regression.setups import Record, Setup
-from micbench.runs.records import OK, Phone, stacked_with
+from micbench.runs.records import Phone, stacked_with
+from micbench.runs.status import Status
 
 FigureName = Literal[
     "noise_db",
@@ -70,7 +71,7 @@ class Profile(Record):
     date: str = ""
     run: str = ""
     seatings: int = 1
-    status: str = OK
+    status: str = Status.OK
     detail: str = ""
     floor_db: float | None = None  # Where no demodulation was heard: the level that it stays under.
     setup: Setup
@@ -81,7 +82,7 @@ class Profile(Record):
 
     @property
     def is_immune(self) -> bool:
-        return self.status == OK and self.floor_db is not None
+        return self.status == Status.OK and self.floor_db is not None
 
     @property
     def immune_below_db(self) -> float | None:
@@ -105,7 +106,7 @@ def with_immunity(profiles: Mapping[str, Profile], phones: Sequence[Phone] = ())
     witnesses = [name for name, profile in profiles.items() if profile.figures]
     witnessed = stacked_with(phones or list(map(Phone, profiles)), witnesses)
     return {
-        name: profile.model_copy(update={"status": OK, "detail": ""})
+        name: profile.model_copy(update={"status": Status.OK, "detail": ""})
         if name in witnessed and profile.status == NO_DEMODULATION and profile.floor_db is not None
         else profile
         for name, profile in profiles.items()
@@ -164,7 +165,7 @@ def _pooled_figure(figures: Sequence[Figure]) -> Figure:
 
 def pooled(seatings: Sequence[Profile]) -> Profile:
     """The mean of one phone's seatings, with limits from their spread. One that failed spoils it."""
-    if failed := [profile for profile in seatings if profile.status != OK]:
+    if failed := [profile for profile in seatings if profile.status != Status.OK]:
         floors_db = [profile.floor_db for profile in failed if profile.floor_db is not None]
         is_always_silent = len(floors_db) == len(seatings)
         return failed[0].model_copy(

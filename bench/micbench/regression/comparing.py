@@ -9,8 +9,8 @@ from micbench.regression.baseline import Figure, Profile, usual_limit, with_immu
 from micbench.regression.comparison import Comparison, compare
 from micbench.regression.profiles import profiles
 from micbench.regression.setups import distance_criterion
-from micbench.runs.records import OK
 from micbench.runs.run import Run
+from micbench.runs.status import Status
 from micbench.study.stored import stored_table
 
 
@@ -37,7 +37,7 @@ def _with_table3(run: Run, with_distance: bool) -> dict[str, Profile]:
         profile = measured.get(row.phone)
         if not profile or not profile.figures:
             continue
-        if row.status != OK:
+        if row.status != Status.OK:
             measured[row.phone] = profile.model_copy(update={"status": row.status, "detail": row.note})
         elif with_distance and pd.notna(row.max_distance_m):
             distance = Figure(

@@ -7,7 +7,7 @@ from statistics import median
 
 from micbench.carriers.problems import NO_DEMODULATION, TOO_WEAK
 from micbench.regression.baseline import METRICS, Figure, FigureName, Profile
-from micbench.runs.records import OK
+from micbench.runs.status import Status
 
 PASS, MARGINAL, FAIL = VERDICTS = ("pass", "marginal", "fail")
 NOT_JUDGED = "not judged"
@@ -142,11 +142,11 @@ def _obstacle(then: Profile | None, now: Profile | None) -> str:
     if then and then.is_immune and _demodulates(now) and not then.setup.differences(now.setup):
         level = f", at {now.figures['peak_db'].value:.1f}" if now.figures else " faintly"
         return f"it was {immunity_text(then)}, and now demodulates{level}"
-    if now.status != OK:
+    if now.status != Status.OK:
         return f"no valid result ({now.status}): {now.detail}"
     if not then:
         return "it has no baseline"
-    if then.status != OK:
+    if then.status != Status.OK:
         return f"it had no valid result before ({then.status})"
     if differences := then.setup.differences(now.setup):
         return f"the setup differs: {'; '.join(differences)}"

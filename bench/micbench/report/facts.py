@@ -10,8 +10,9 @@ import pandas as pd
 
 from micbench.report.sources import Sources
 from micbench.report.tables import Link, Table
-from micbench.runs.records import OK, Entry, Phone, TakeEntry
+from micbench.runs.records import Entry, Phone, TakeEntry
 from micbench.runs.run import Run
+from micbench.runs.status import Status
 
 COST_NOTE = "Sweep is the time that the first sweep took. Bench is the whole run's time, without the moves."
 _RECORDERS = {
@@ -76,7 +77,7 @@ def invalid_clips(takes: Sequence[TakeEntry]) -> Table | None:
         {"phone": phone, "status": str(clip.status), "take": take.number, "detail": clip.detail}
         for take in takes
         for phone, clip in take.clips.items()
-        if clip.status != OK
+        if clip.status != Status.OK
     )
     if clips.empty:
         return None

@@ -13,7 +13,7 @@ from micbench.report.facts import invalid_clips, phone_facts, run_facts, runs_ta
 from micbench.report.plots import Plot, heading
 from micbench.report.recordings import Recordings, relative_url
 from micbench.report.tables import Link, Table
-from micbench.runs.records import OK
+from micbench.runs.status import Status
 
 if TYPE_CHECKING:
     from micbench.report.report import Report
@@ -107,7 +107,7 @@ class Page:
             text,
             url=relative_url(Path(value.path), self._report.folder) if isinstance(value, Link) else "",
             colour=style.colour if style and text == str(row.get("phone", text)) else "",
-            is_problem=text == "fail" or (text != OK and text == str(row.get("status"))),
+            is_problem=text == "fail" or (text != Status.OK and text == str(row.get("status"))),
         )
 
     def _plot(self, plot: Plot, stem: str | None) -> dict[str, Any]:

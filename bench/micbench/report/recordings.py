@@ -19,8 +19,9 @@ from micbench.errors import InputError
 from micbench.report.links import TakeFinder, comparable, is_named, row_settings
 from micbench.report.sources import Sources
 from micbench.runs.describing import describe_entry
-from micbench.runs.records import OK, TakeEntry
+from micbench.runs.records import TakeEntry
 from micbench.runs.run import Run
+from micbench.runs.status import Status
 
 MOST_COPIED_MB = 16
 MOST_TIMED_CLIPS, MOST_TIMED_CLIPS_OF_CARRIERS = 32, 400
@@ -114,9 +115,9 @@ class Recordings:
 
         def unsuitability(choice: tuple[TakeKey, str]) -> tuple[bool, ...]:
             take = self._takes[choice[0]]
-            is_valid = take.clips[choice[1]].status == OK
+            is_valid = take.clips[choice[1]].status == Status.OK
             return (
-                is_valid != (settings.get("status", OK) == OK),
+                is_valid != (settings.get("status", Status.OK) == Status.OK),
                 not self._control(choice[0]),
                 not take.peak_drive_vpp,
             )
@@ -148,7 +149,7 @@ class Recordings:
         take, control = self._takes[key], self._control(key)
         clips = {phone: {"file": take.clips[phone].file} for phone in self._phones(key)}
         for phone, described in clips.items():
-            if (clip := take.clips[phone]).status != OK:
+            if (clip := take.clips[phone]).status != Status.OK:
                 described["problem"] = f"{clip.status}: {clip.detail}".removesuffix(": ")
         return {
             "run": key[0],
@@ -166,7 +167,7 @@ def _id(key: TakeKey) -> str:
 def _steps(run: Run, take: TakeEntry, phone: str) -> list[list[Any]]:
     """Each step's carrier and drive, and when it starts and stops in the phone's file."""
     clip = take.clips[phone]
-    if clip.status != OK or not clip.alignment:
+    if clip.status != Status.OK or not clip.alignment:
         return []
     steps = [step for step in take.attempts[clip.attempt].steps if step.drive_vpp and not step.is_check]
     if len(steps) < 2:  # The whole recording is the step.

@@ -17,8 +17,9 @@ from micbench.report.sources import Sources
 from micbench.report.tables import Table, cell_text, csv_text
 from micbench.report.text import one_line, sentence, without_extra_stop
 from micbench.report.verdict import UNFINISHED, Verdict, default_sentence, status_problems
-from micbench.runs.records import OK, Phone
+from micbench.runs.records import Phone
 from micbench.runs.run import Run
+from micbench.runs.status import Status
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,7 +99,7 @@ class Report:
         """The phones that were asked to record but never gave a valid clip, with the last reason."""
         takes = self.sources.takes(self.run) if self.is_of_one_run else []
         clips = [item for take in takes for item in take.clips.items()]
-        valid = {phone for phone, clip in clips if clip.status == OK}
+        valid = {phone for phone, clip in clips if clip.status == Status.OK}
         return {phone: clip.status for phone, clip in clips if phone not in valid}
 
     def conditions(self, *own: str) -> str:
@@ -154,7 +155,7 @@ class Report:
         frame = values.to_frame(values.name or name) if isinstance(values, pd.Series) else values
         rows = frame.reindex(list(self.sources.phones)).rename_axis("phone")
         faults, is_empty = self.faults(), rows.isna().all(axis="columns")
-        rows.insert(0, "status", [faults.get(phone, OK) for phone in rows.index])
+        rows.insert(0, "status", [faults.get(phone, Status.OK) for phone in rows.index])
         rows["note"] = [missing if is_empty[phone] and phone not in faults else "" for phone in rows.index]
         self.table(name, rows.reset_index(), title=title)
         self._without_value |= dict.fromkeys(rows.index[is_empty], missing or "no value")

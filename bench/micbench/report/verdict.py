@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from micbench.report.text import one_line, sentence
-from micbench.runs.records import OK
+from micbench.runs.status import Status
 
 MOST_NAMES = 4
 UNFINISHED = "The measurement is not finished, so these results are not final."
@@ -34,7 +34,7 @@ def status_problems(tables: Mapping[str, pd.DataFrame], faults: Mapping[str, str
     for phone, status in faults.items():
         subjects[status][phone] = None
     for name, rows in tables.items():
-        for status, failed in rows[rows.status != OK].groupby("status", sort=False, dropna=False):
+        for status, failed in rows[rows.status != Status.OK].groupby("status", sort=False, dropna=False):
             counted = f"{len(failed)} of {len(rows)} rows of the table {name}"
             subjects[str(status)] |= dict.fromkeys(map(str, failed.phone) if "phone" in rows else [counted])
     return [
@@ -51,7 +51,7 @@ def default_sentence(
     """
     by_phone = [rows for rows in tables.values() if "phone" in rows]
     phones = missing.union(*(rows.phone.map(str) for rows in by_phone))
-    missing = missing.union(*(rows.phone[rows.status != OK].map(str) for rows in by_phone))
+    missing = missing.union(*(rows.phone[rows.status != Status.OK].map(str) for rows in by_phone))
     if missing and by_phone and len(phones) > 1:
         return f"Results are missing for {len(missing)} of {len(phones)} phones."
     if missing:

@@ -11,7 +11,8 @@ from rich.progress import Progress as Bar
 
 from micbench.rig.events import Answered, Event, Expected, Finished, Notice, Prompt, Stored
 from micbench.runs.describing import describe_entry
-from micbench.runs.records import OK, Entry, TakeEntry
+from micbench.runs.records import Entry, TakeEntry
+from micbench.runs.status import Status
 
 RECENT_TAKES = 50  # The time left follows the pace of these.
 
@@ -95,7 +96,7 @@ class Progress:
 
     def _line(self, entry: Entry) -> str:
         clips = entry.clips.items() if isinstance(entry, TakeEntry) else ()
-        faults = [f"{phone}: {clip.status}" for phone, clip in clips if clip.status != OK]
+        faults = [f"{phone}: {clip.status}" for phone, clip in clips if clip.status != Status.OK]
         line = f"{entry.number:4}  {', '.join([describe_entry(entry), *faults])}"
         if self._takes_left and not self._has_bar:
             line += f"  ({self._takes_left} to go{self._time_left()})"

@@ -8,11 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from micbench.errors import InputError
-from micbench.runs.status import Status
 from micbench.signals.acoustics import Air
 from micbench.signals.timeline import Timeline
 
-OK = Status.OK.value
 AxisValue = float | str
 USUAL_BAND_HZ = (20_000.0, 35_000.0)
 Origin = Literal["measured", "simulated", "imported", "computed"]

@@ -10,8 +10,8 @@ from micbench.regression.baseline import METRICS
 from micbench.regression.comparison import FAIL, NOT_JUDGED, PASS, VERDICTS
 from micbench.report.report import Report
 from micbench.report.tables import Link
-from micbench.runs.records import OK
 from micbench.runs.run import Run
+from micbench.runs.status import Status
 from micbench.study.history import history
 from micbench.study.stored import (
     PHONE_TABLES,
@@ -75,7 +75,7 @@ def _with_immunity(rows: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
     batch = pd.Series([batches.get(key, 0) for key in zip(rows.run, rows.phone, strict=True)], rows.index)
     has_witness = rows.peak_db.notna().groupby([rows.run, batch]).transform("any")
     is_immune = rows.immune_below_db.notna() | (rows.floor_db.notna() & has_witness)
-    return rows.assign(is_immune=is_immune, status=rows.status.astype(object).mask(is_immune, OK))
+    return rows.assign(is_immune=is_immune, status=rows.status.astype(object).mask(is_immune, Status.OK))
 
 
 def _failures(verdicts: pd.DataFrame) -> pd.DataFrame:
@@ -97,9 +97,9 @@ def _report_latest(report: Report, rows: pd.DataFrame, checks: pd.DataFrame, ver
             for row in figures[figures.verdict != PASS].itertuples()
         ]
         obstacle = obstacles.get((last.run, phone), "")
-        if last.status != OK:
+        if last.status != Status.OK:
             obstacle = last.status
-        elif last.run not in judged_runs and last.is_immune != own.is_immune[own.status == OK].iloc[0]:
+        elif last.run not in judged_runs and last.is_immune != own.is_immune[own.status == Status.OK].iloc[0]:
             obstacle = "it has become immune" if last.is_immune else "it is no longer immune"
         unjudged = PASS if last.is_immune else NOT_JUDGED
         verdict = FAIL if obstacle else max(figures.verdict, key=VERDICTS.index, default=unjudged)
@@ -122,7 +122,7 @@ def _report_latest(report: Report, rows: pd.DataFrame, checks: pd.DataFrame, ver
 
 
 def _report_index(report: Report, runs: Sequence[Run], rows: pd.DataFrame, verdicts: pd.DataFrame) -> None:
-    lacking = rows[rows.status != OK].groupby("run").size()
+    lacking = rows[rows.status != Status.OK].groupby("run").size()
     failing = _failures(verdicts).groupby("run").phone.nunique()
 
     def remarks(run: Run) -> str:

@@ -11,7 +11,7 @@ from micbench.regression.baseline_files import Baselines
 from micbench.regression.comparison import FAIL, MARGINAL
 from micbench.regression.comparison_report import bench_text, build_lines, explanation
 from micbench.runs.files import file_stem
-from micbench.runs.records import OK
+from micbench.runs.status import Status
 from micbench.testing.plugin import PLAN, MarginalWarning
 from micbench.testing.session import Sweep
 
@@ -54,7 +54,7 @@ def judge(
             properties.append(("overlay", str(overlay)))
         if phone.blames_bench or (plan.updates and sweep.comparison.bench_faults):
             lines.append(bench_text(sweep.comparison))
-        if profile.status == OK:
+        if profile.status == Status.OK:
             lines.append(_advice(sweep, name, plan.updates))
         return "\n".join(lines).rstrip()
 
@@ -62,7 +62,7 @@ def judge(
         properties.extend(
             (figure, f"{profile.figures[figure].value:.3f}") for figure in figures if profile.figures
         )
-        if plan.updates and profile.status == OK and (plan.accepts or not sweep.holds_back(name)):
+        if plan.updates and profile.status == Status.OK and (plan.accepts or not sweep.holds_back(name)):
             return _write(baselines, profile, plan.accepts, figures)
         verdict = phone.verdict_of(*figures)
         properties.append(("verdict", verdict))

@@ -5,7 +5,8 @@ import json
 import random
 import re
 
-from micbench.runs.records import OK, Clip, Placement, TakeEntry
+from micbench.runs.records import Clip, Placement, TakeEntry
+from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.signals.audio import read_audio
 from micbench.speech.listening.answers import Sheet
@@ -67,7 +68,7 @@ def takes_of(talks, conditions=OFF_AND_ON, phones="A", invalid=()):
             placement=Placement(0.3),
             tags={"speaker": target % 2, "clipped_percent": number, **tags, **texts},
             attempts=(),
-            clips={phone: Clip("clipped" if (number, phone) in invalid else OK) for phone in phones},
+            clips={phone: Clip("clipped" if (number, phone) in invalid else Status.OK) for phone in phones},
             sounds={"target": ""},
         )
         takes.append(Take(None, None, entry))

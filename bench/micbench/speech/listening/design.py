@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from micbench.errors import InputError
-from micbench.runs.records import OK
+from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.speech.scoring.words import normalise
 
@@ -47,7 +47,7 @@ class Recording:
 
     @property
     def is_valid(self) -> bool:
-        return self.take.clips[self.phone].status == OK
+        return self.take.clips[self.phone].status == Status.OK
 
     @cached_property
     def sentence(self) -> str:

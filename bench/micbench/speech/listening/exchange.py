@@ -51,9 +51,9 @@ def export_test(
     scores_of = cache(partial(signal_scores, None))
     for name, clip in key.clips.items():
         take = clip_takes[name]
-        channels, best = heard_channels(take, clip.phone), None
+        channels, best = heard_channels(take, clip.phone), 0
         if len(channels) > 1:  # An eavesdropper would listen to the microphone that hears the target best.
-            best = scores_of(take)[clip.phone].get("target", {}).get("channel")
+            best = scores_of(take)[clip.phone].get("target", {}).get("channel", 0)
         by_number = {channel_number(take.clips[clip.phone], at): audio for at, audio in enumerate(channels)}
         sounds[name] = encoded(by_number.get(best, channels[0]).cut(0, lengths_s[name]))
     return _write(run, key, out, page(key.test, question, key.lists, sounds, voices))

@@ -11,7 +11,8 @@ from typing import Any
 import cloudpickle
 import pandas as pd
 
-from micbench.runs.records import OK, Clip
+from micbench.runs.records import Clip
+from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.speech.scoring.store import stored_results
 from micbench.speech.scoring.take_scores import (
@@ -62,8 +63,8 @@ def score_takes(
         for phone, clip in take.clips.items():
             for name in reference_names(take):
                 row = about | {"phone": phone, "reference": name}
-                row |= scores[take][phone][name] if clip.status == OK else {"status": clip.status}
-                if row["status"] == OK and take in texts and (said := _said(take, name)):
+                row |= scores[take][phone][name] if clip.status == Status.OK else {"status": clip.status}
+                if row["status"] == Status.OK and take in texts and (said := _said(take, name)):
                     row |= _best_words(said, texts[take][phone], clip)
                 rows.append(row)
     tags = [name for take in takes for name in take.tags]

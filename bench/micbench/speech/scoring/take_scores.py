@@ -7,7 +7,8 @@ import numpy as np
 
 from micbench.analysis.levels import heard_channels
 from micbench.errors import InputError, MissingExtraError
-from micbench.runs.records import OK, Clip
+from micbench.runs.records import Clip
+from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
 from micbench.speech.masks import with_noise
@@ -55,7 +56,7 @@ def transcripts(recogniser: str, treat: Treatment | None, takes: list[Take]) -> 
 
 def ideal_stoi(treat: Treatment | None, trial: Take) -> dict:
     try:
-        return {"status": OK, "stoi": scores.stoi(trial.sound("target"), ideal_mix(trial, treat))}
+        return {"status": Status.OK, "stoi": scores.stoi(trial.sound("target"), ideal_mix(trial, treat))}
     except Unscorable as problem:
         return {"status": problem.status}
 
@@ -85,7 +86,7 @@ def _best_channel(reference: Audio, channels: list[Audio], clip: Clip) -> dict:
         _against(reference, audio) | {"channel": channel_number(clip, index)}
         for index, audio in enumerate(channels)
     ]
-    scored = [row for row in rows if row["status"] == OK]
+    scored = [row for row in rows if row["status"] == Status.OK]
     if not scored:
         return {"status": rows[0]["status"]}
     return max(scored, key=lambda row: scores.clarity(row["stoi"], row["sdr_db"]))
@@ -94,7 +95,7 @@ def _best_channel(reference: Audio, channels: list[Audio], clip: Clip) -> dict:
 def _against(reference: Audio, audio: Audio) -> dict:
     try:
         return {
-            "status": OK,
+            "status": Status.OK,
             "sdr_db": scores.sdr_db(reference, audio, early_s=scores.EARLY_S),
             "sonr_db": scores.sonr_db(reference, audio, early_s=scores.EARLY_S),
             "stoi": scores.stoi(reference, audio),

@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 from micbench.rig.events import notify
-from micbench.runs.records import OK, Entry, Placement, TakeEntry
+from micbench.runs.records import Entry, Placement, TakeEntry
 from micbench.runs.run import SCORES, Run
+from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.signals.audio import Audio
 from micbench.speech.scoring.run_scores import POOL_PAYS_FROM_S
@@ -100,7 +101,7 @@ class IdealChannel:
             texts = self._transcripts(name, listener, spoken) if spoken else {}
             for trial in trials:
                 row = {**trial.tags, "recogniser": name, **scores[trial]}
-                if row["status"] == OK and trial in texts:
+                if row["status"] == Status.OK and trial in texts:
                     counts = count_words(trial.tags["target_text"], texts[trial])
                     row |= {"transcript": texts[trial], **asdict(counts)}
                 rows.append(row)

@@ -9,7 +9,7 @@ import pandas as pd
 from micbench.analysis.intervals import MIN_FOR_INTERVAL, bootstrap_interval, interval_columns, ratio_of_sums
 from micbench.report.plots import heading
 from micbench.report.report import Report
-from micbench.runs.records import OK
+from micbench.runs.status import Status
 from micbench.speech.trials.protection_report import plot_bars, speech_label
 
 _DIGITS = {"wer_percent": 0, "recovered_percent": 0, "stoi": 2}
@@ -20,9 +20,9 @@ def word_summary(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """For each recogniser and group of sentences: WER, words recovered and mean STOI, with intervals."""
     summaries, keys = [], ["recogniser", *by]
     for key, group in rows.groupby(keys, sort=False, dropna=False):
-        valid = group[group.status == OK]
+        valid = group[group.status == Status.OK]
         row = dict(zip(keys, key, strict=True))
-        row |= {"status": OK if len(valid) else group.status.iloc[-1], "sentences": len(valid)}
+        row |= {"status": Status.OK if len(valid) else group.status.iloc[-1], "sentences": len(valid)}
         if "words" in valid and len(heard := valid.dropna(subset="words")):
             row["words"] = int(heard.words.sum())
             row |= _pooled("wer_percent", 100 * heard.errors, heard.words)
@@ -93,10 +93,12 @@ def report_words(
             "There are no word scores. They need transcripts in the corpus, and a recogniser from the asr "
             'extra: pip install ".[asr]"'
         )
-    if invalid := int((rows[rows.recogniser == rows.recogniser.iloc[0]].status != OK).sum()):
+    if invalid := int((rows[rows.recogniser == rows.recogniser.iloc[0]].status != Status.OK).sum()):
         method.append(f"{invalid} recordings could not be scored, and are left out.")
     plain = [
-        column for column, value in (("recogniser", ""), ("status", OK)) if (summary[column] == value).all()
+        column
+        for column, value in (("recogniser", ""), ("status", Status.OK))
+        if (summary[column] == value).all()
     ]
     report.table(
         name,

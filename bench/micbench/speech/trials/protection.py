@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from micbench.analysis.intervals import bootstrap_interval, interval_columns
-from micbench.runs.records import OK
+from micbench.runs.status import Status
 from micbench.runs.take import Take
 from micbench.speech.nec.shadow_level import PROTECTING_FALL_DB
 from micbench.speech.scoring.run_scores import score_takes
@@ -37,20 +37,22 @@ def against_controls(scores: pd.DataFrame) -> pd.DataFrame:
     """
     own = [name for name in _PER_TALKER if name in scores]
     rows = scores.drop_duplicates(_CLIP).drop(columns=[*own, "reference", "status"]).set_index(_CLIP)
-    rows["status"] = scores[scores.status != OK].groupby(_CLIP).status.first().reindex(rows.index).fillna(OK)
+    rows["status"] = (
+        scores[scores.status != Status.OK].groupby(_CLIP).status.first().reindex(rows.index).fillna(Status.OK)
+    )
     for talker in TALKERS:
         rows = rows.join(scores[scores.reference == talker].set_index(_CLIP)[own].add_prefix(f"{talker}_"))
     rows = rows.reset_index()
     control = rows["control"].fillna(rows["take"]).astype(int)
     before = rows.set_index(_CLIP).reindex(pd.MultiIndex.from_arrays([control, rows.phone]))
     before = before.reset_index(drop=True)
-    rows["status"] = rows.status.where(rows.status != OK, before.status.fillna("no control"))
+    rows["status"] = rows.status.where(rows.status != Status.OK, before.status.fillna("no control"))
     for talker in TALKERS:
         rows[f"{talker}_change_db"] = rows[f"{talker}_sdr_db"] - before[f"{talker}_sdr_db"]
     rows["level_change_db"] = rows.level_dbfs - before.level_dbfs
     rows.loc[rows.control.isna(), [*CHANGES, "level_change_db"]] = np.nan
     figures = [f"{talker}_{name}" for talker in TALKERS for name in (*own, "change_db")]
-    rows.loc[rows.status != OK, [*figures, "level_dbfs", "level_change_db"]] = np.nan
+    rows.loc[rows.status != Status.OK, [*figures, "level_dbfs", "level_change_db"]] = np.nan
     return rows
 
 
@@ -62,8 +64,8 @@ def medians(rows: pd.DataFrame, by: Sequence[str], columns: Sequence[str] = ()) 
     """
     summaries = []
     for key, group in rows.groupby(list(by), sort=False):
-        valid = group[group.status == OK]
-        row = dict(zip(by, key, strict=True)) | {"status": OK if len(valid) else group.status.iloc[-1]}
+        valid = group[group.status == Status.OK]
+        row = dict(zip(by, key, strict=True)) | {"status": Status.OK if len(valid) else group.status.iloc[-1]}
         row["trials"] = len(valid)
         for name in CHANGES:
             row[name] = valid[name].dropna().median()
@@ -87,7 +89,7 @@ def speech_distances(summary: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (phone, shadow), group in summary.groupby(["phone", "shadow"], sort=False):
         valid = group.dropna(subset="target_change_db").sort_values("distance_m")
-        row = {"phone": phone, "shadow": shadow, "status": OK if len(valid) else group.status.iloc[-1]}
+        row = {"phone": phone, "shadow": shadow, "status": Status.OK if len(valid) else group.status.iloc[-1]}
         row["speech_distance_m"], row["bound"] = _crossing(valid.distance_m, -valid.target_change_db)
         for end, change_db in (("low", valid.target_change_high_db), ("high", valid.target_change_low_db)):
             distance_m, bound = _crossing(valid.distance_m, -change_db)

@@ -9,8 +9,8 @@ import pandas as pd
 from micbench.analysis.intervals import MIN_FOR_INTERVAL, interval_columns
 from micbench.report.plots import heading
 from micbench.report.report import Report
-from micbench.runs.records import OK
 from micbench.runs.run import Run
+from micbench.runs.status import Status
 from micbench.speech.corpus import open_corpus
 from micbench.speech.nec.shadow_level import PROTECTING_FALL_DB
 from micbench.speech.trials.protection import CHANGES, TALKERS, speech_distances
@@ -128,14 +128,14 @@ def report_speech_distances(report: Report, summary: pd.DataFrame) -> None:
         "interval over the mixtures, where both ends lie among those distances."
     )
     report.table("speech_distance", rows, title="How far the shadow protects", notes=[note], shown=shown)
-    protected = rows[(rows.status == OK) & (rows.bound != "less than")]
+    protected = rows[(rows.status == Status.OK) & (rows.bound != "less than")]
     if len(protected):
         best = protected.loc[protected.speech_distance_m.idxmax()]
         report.verdict(
             f"The shadow {best.shadow} carries furthest on {best.phone}: it lowers the target by "
             f"{PROTECTING_FALL_DB} dB out to {f'{best.bound} {best.speech_distance_m:.2f}'.strip()} m"
         )
-    elif (rows.status == OK).any():
+    elif (rows.status == Status.OK).any():
         report.verdict(f"No shadow lowered the target by {PROTECTING_FALL_DB} dB at any distance tested")
 
 

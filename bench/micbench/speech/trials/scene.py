@@ -64,7 +64,7 @@ class Scene:
         every_phone = every_phone or (in_turns and not (phone or cancelling))
         if phone is None and (cancelling or not every_phone):
             phone = strongest_phone(rig, beams[0].carrier_hz, beams[0].drive_vpp, distances_m[0], talker=True)
-        if cancelling and any(known.kind == "app" and known.name == phone for known in rig.run.phones):
+        if cancelling and any(not known.is_controlled and known.name == phone for known in rig.run.phones):
             raise InputError(
                 f"{cancelling} cannot be corrected for {phone}, whose recordings come only later"
             )

@@ -95,7 +95,7 @@ class Sender:
 
     def _needed_gain(self, beam: Beam, spot: Spot) -> float:
         """Infinite if a phone does not hear the emitter, or cannot be asked because it records by an app."""
-        if any(phone.kind == "app" and phone.name in spot.phones for phone in self._rig.run.phones):
+        if any(not phone.is_controlled and phone.name in spot.phones for phone in self._rig.run.phones):
             return math.inf
         calibrations = self._calibrated(beam, spot, LEVEL_PERIODS).values()
         if not calibrations or not all(calibration.is_usable for calibration in calibrations):

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import betaincinv
 
 from micbench.analysis.intervals import bootstrap_interval
-from micbench.runs.records import OK
+from micbench.runs.status import Status
 from micbench.speech.nec.shadow_level import PROTECTING_FALL_DB
 
 MAX_HARM_DB = 1
@@ -89,7 +89,7 @@ def share_interval(count: int, trials: int) -> tuple[float, float]:
 
 def judged(rows: pd.DataFrame, criterion: Criterion) -> pd.DataFrame:
     """The rows that the criterion can judge."""
-    valid = rows[rows.status == OK]
+    valid = rows[rows.status == Status.OK]
     return valid.dropna(subset="target_words") if criterion.needs_words else valid
 
 
@@ -107,7 +107,7 @@ def count_phones(rows: pd.DataFrame, criterion: Criterion, phones: int) -> dict[
     row |= {f"at_least_{count}": trials for count, trials in counts.items()}
     for count, trials in counts.items():
         row[f"share_low_{count}"], row[f"share_high_{count}"] = share_interval(trials, len(at_once))
-    return row | {"invalid_clips": int((rows.status != OK).sum())}
+    return row | {"invalid_clips": int((rows.status != Status.OK).sum())}
 
 
 def rank_carriers(shadowed: pd.DataFrame) -> tuple[pd.DataFrame, list[float]]:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from micbench.report.plots import heading
 from micbench.report.report import Report
-from micbench.runs.records import OK
+from micbench.runs.status import Status
 from micbench.speech.nec.shadow_level import PROTECTING_FALL_DB
 from micbench.speech.trials.protection import CHANGES, TALKERS, medians
 from micbench.speech.trials.protection_report import (
@@ -97,7 +97,7 @@ def _report_counts(
         notes.append(f"The phones were measured in {batches} batches, which are added up for each mixture.")
     if "words" in criteria:
         notes.append("Words are judged where the target has a transcript and was played to its end.")
-    if invalid := int((shadowed.status != OK).sum()):
+    if invalid := int((shadowed.status != Status.OK).sum()):
         notes.append(f"{invalid} recordings, or their controls, were invalid. None of them counts.")
     shadow = shadowed.shadow.iloc[0]
     report.table(

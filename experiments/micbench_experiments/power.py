@@ -37,8 +37,11 @@ def analyze(run: Run, report: Report) -> None:
         "Intervals are 95 %. The plots include the room's echo, which can move one carrier by several dB.",
         report.conditions("depth 100 %"),
     ]
-    # A phone that does not demodulate is a result, once another has shown that the bench works.
-    all_have_results = set(summary.status) - {"no demodulation"} == {"ok"}
+    # A phone that does not demodulate is a result, once another in its stack has shown that the bench works.
+    batches = summary.phone.map({phone.name: phone.batch for phone in run.phones})
+    all_have_results = all(
+        set(own) - {"no demodulation"} == {"ok"} for _, own in summary.status.groupby(batches)
+    )
     title = "The least drive that reaches each distance"
     report.table("power", summary, title=title, notes=notes, judged=not all_have_results)
     level = "level_db" if run.conditions.meter_tolerance_db is None else "level_db_spl"

@@ -12,7 +12,7 @@ from micbench.sim.bench import SimBench
 from micbench.sim.physics.emitter import Emitter
 from micbench.sim.physics.rooms import ROOMS, Conditions
 from micbench.sim.truth import true_row
-from tests.benches import pair, phone, table3
+from tests.benches import pair, phone, settings_with, table3
 from tests.truth import against_truth, assert_carriers_right, assert_rows_right
 
 FINE = {"step_hz": 100}
@@ -158,3 +158,10 @@ def test_shuffled_seatings_widen_the_interval_to_hold_the_neighbours_echoes(tmp_
     assert (rows.low_error_khz + rows.high_error_khz > 0.4).all()
     assert rows.low_is_covered.all() and rows.high_is_covered.all()
     assert "3 seatings, with the stack shuffled" in notes(tmp_path)
+
+
+def test_a_dead_amplifier_in_one_batch_is_no_result(tmp_path):
+    with SimBench(pair(k2_per_pa=1e-12), room="free") as sim:
+        bench = Embedded(sim, settings_with(sim, stack={"places": 1}, meter=None))
+        report = run_experiment("table3", bench, tmp_path, {"step_hz": 1_000}, show_progress=False)
+    assert report.failed and "is the amplifier on" in notes(tmp_path)

@@ -19,7 +19,7 @@ from micbench.signals.timeline import BODY_START_S, Timeline
 COLUMNS = (
     *("phone", "take", "label", "seating", "distance_m", "status", "detail", "carrier_hz", "drive_vpp"),
     *("level_db", "level_db_spl", "noise_db", "off_axis_db", "room_error_db"),
-    *("step_noise_db", "place_in_burst"),
+    *("step_noise_db", "place_in_burst", "probe_hz", "depth"),
 )
 
 
@@ -49,6 +49,7 @@ def levels(*takes: Take) -> pd.DataFrame:
     `step_noise_db` is `noise_db`, or more where a bump or a voice disturbed the step.
     `off_axis_db` is what the phone lost by standing beside the axis; it has not been added back.
     `room_error_db` is the standard error that room modes leave in the pilot's calibration.
+    `probe_hz` is the probe as it was played, which hops by up to 40 Hz.
     `place_in_burst` counts a burst's steps from 1, and is 0 in a take without bursts.
     """
     clips = [(take, phone) for take in takes if not take.entry.sounds for phone in take.clips]
@@ -102,6 +103,7 @@ def _rows(take: Take, phone: str) -> dict:
     rows["place_in_burst"] = _places_in_bursts(timeline)
     rows["carrier_hz"] = carriers_hz = np.array([step.carrier_hz for step in steps])
     rows["drive_vpp"] = [step.drive_vpp for step in steps]
+    rows["probe_hz"], rows["depth"] = np.reshape([(step.probe_hz, step.depth) for step in steps], (-1, 2)).T
     pilot_db = 0.0
     if pilot:
         # The meter weighted the pilot's tones, so the phone's copy of them is weighted alike.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from micbench.analysis.alignment import aligned
+from micbench.analysis.alignment import BAND_START_HZ, aligned
 from micbench.runs.records import Alignment
 from micbench.signals import markers
 from micbench.signals.audio import Audio
@@ -126,7 +126,9 @@ def probe_levels(recording: Audio, alignment: Alignment, timeline: Timeline) -> 
         len(samples),
         rate_hz,
     )
-    probes_hz = np.r_[[step.probe_hz for step in steps], np.resize(PROBES_HZ, len(quiet_s) + 2)]
+    # The markers' own band is not quiet then. The usual probes stand in for it, where rooms are no quieter.
+    noise_hz = sorted({step.probe_hz for step in steps if step.probe_hz < BAND_START_HZ}) or PROBES_HZ
+    probes_hz = np.r_[[step.probe_hz for step in steps], np.resize(noise_hz, len(quiet_s) + 2)]
     turn = windows.turn(probes_hz)
 
     # Either of probe and pilot can be 30 dB above the other, so each is measured with the other taken out.

@@ -24,16 +24,17 @@ from micbench.signals.stimuli import REST_S, Playback
 CALIBRATION = "calibration"  # The label of its take and its reading. Stored runs depend on the sounds below.
 RATE_HZ = 16_000
 CHIRP_HZ, CHIRP_S = (760, 1_260), 0.1
-CHIRP_UNDER_PILOT_DB = 6  # So that the pilot, and not the chirp, steers a phone's AGC.
 BURSTS = 3  # A bump spoils only one.
 BURST_PERIOD_S = CHIRP_S + REST_S
 MOST_CORRECTION_DB = 4.5  # Android allows ±3 dB. More means that the loudspeaker was touched in between.
 
 # Standard errors of the level at a phone.
 METER_PLACE_DB = 0.6  # The meter within 3 cm of the ports, and the loudspeaker 25 cm away.
-DESK_ECHO_DB = 0.35  # The meter and the phone meet the loudspeaker's echo in slightly different phases.
+# The meter and a phone meet the loudspeaker's echo in slightly different phases. That matters most where
+# the echo cancels the probe's frequencies, which the meter shows. The pilot is then partly the better guide.
+DESK_ECHO_DB, CANCELLED_DB, CORRECTION_SHARES = (1.05, 0.55), (-2, -0.5), (0.6, 1)
 UNMEASURED_RESPONSE_DB = 0.6
-SUPPRESSOR_DB = 0.3  # A suppressor takes a little more of the pilot than of the probe.
+SUPPRESSOR_DB = 0.6  # A suppressor takes a little more of the pilot than of the probe.
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def _chirp() -> np.ndarray:
 
 def _burst() -> np.ndarray:
     pilot = markers.pilot(3 * CHIRP_S, RATE_HZ)[len(_chirp()) :][: len(_chirp())]
-    burst = fade(pilot + _chirp() * 10 ** (-CHIRP_UNDER_PILOT_DB / 20), RATE_HZ, 0.01)
+    burst = fade(pilot + _chirp(), RATE_HZ, 0.01)
     return np.pad(burst, round(REST_S / 2 * RATE_HZ))
 
 
@@ -87,14 +88,17 @@ def _chirp_over_pilot_db(bursts: np.ndarray, pilot: PilotLevel) -> float:
     return float(10 * np.log10(np.median(chirp.sum(axis=-1) / (tones @ weights))))
 
 
-def _correction_db(take: Take, reading: Reading, pilot: PilotLevel, phone: str) -> float:
+def _calibration(take: Take, reading: Reading, pilot: PilotLevel, phone: str) -> Calibration:
     assert reading.level_db_spl is not None
     burst = _burst()
     recorded = heard(take, phone, RATE_HZ).cut(0, BURSTS * BURST_PERIOD_S).samples.reshape(BURSTS, len(burst))
     # Both are against the sounds as played, so the loudspeaker's own response cancels.
     by_phone_db = _chirp_over_pilot_db(recorded, pilot) - _chirp_over_pilot_db(burst, pilot)
     by_meter_db = reading.level_db_spl - pilot.level_db_spl + 10 * np.log10(np.mean(pilot.tone_weights))
-    return float(by_meter_db - by_phone_db)
+    share, error_db = (
+        np.interp(by_meter_db, CANCELLED_DB, ends) for ends in (CORRECTION_SHARES, DESK_ECHO_DB)
+    )
+    return Calibration(float(share * (by_meter_db - by_phone_db)), float(error_db))
 
 
 def calibration_of(
@@ -104,13 +108,15 @@ def calibration_of(
     takes = [take for take in takes if phone in take.clips]
     tolerance_db = takes[0].header.conditions.meter_tolerance_db or 0.0
     # The meter's error is taken as uniform within its tolerance.
-    errors_db = [tolerance_db / 3**0.5, METER_PLACE_DB, DESK_ECHO_DB, SUPPRESSOR_DB * suppresses]
+    errors_db = [tolerance_db / 3**0.5, METER_PLACE_DB, SUPPRESSOR_DB * suppresses]
     for index, take in enumerate(takes):
         reading = next((it for it in readings if it.label == CALIBRATION and it.number > take.number), None)
         if take.label == CALIBRATION and take.clips[phone].status == Status.OK and reading:
             # After a pause the pilot is read again. Whichever reading belongs with the chirps corrects least.
             pilots = {it.entry.pilot for it in takes[max(index - 1, 0) : index + 2] if it.entry.pilot}
-            corrections_db = [_correction_db(take, reading, pilot, phone) for pilot in pilots]
-            if abs(correction_db := min(corrections_db, key=abs, default=np.inf)) <= MOST_CORRECTION_DB:
-                return Calibration(correction_db, float(np.linalg.norm(errors_db)))
-    return Calibration(0.0, float(np.linalg.norm([*errors_db, room_error_db, UNMEASURED_RESPONSE_DB])))
+            options = [_calibration(take, reading, pilot, phone) for pilot in pilots]
+            best = min(options, key=lambda option: abs(option.correction_db), default=None)
+            if best and abs(best.correction_db) <= MOST_CORRECTION_DB and not reading.under_range:
+                return Calibration(best.correction_db, float(np.linalg.norm([*errors_db, best.error_db])))
+    errors_db += [min(DESK_ECHO_DB), room_error_db, UNMEASURED_RESPONSE_DB]
+    return Calibration(0.0, float(np.linalg.norm(errors_db)))

@@ -18,7 +18,8 @@ SEATING_ERROR_M = 0.003
 ECHO_BIAS = 2.0  # An echo that bends a position's levels can shift them all by this many times as much.
 KNOWN_ECHO_DB_PER_M = 0.5  # At least this is assumed once the sweep has shown a hard surface.
 SUPPRESSED_SHARE = 0.08
-FEW_CARRIERS, USUAL_SPREAD_DB_PER_M = 6, 1.5
+FEW_CARRIERS, USUAL_SPREAD_DB_PER_M, UNSEEN_ECHO_DB_PER_M = 6, 1.5, 0.6  # Too few show neither.
+NEAR_SURFACE_ERRORS_DB = 2.0, 4.0  # Up to the sweep's position, and beyond it.
 # The standard error of the law between two distances.
 LAW_ERROR_DB_PER_DOUBLING, AIR_LOSS_ERROR = 0.2, 0.12
 
@@ -30,6 +31,7 @@ class Position:
     distance_m: float
     offset_db: float
     error_db: float
+    is_resolved: bool = False  # It has enough carriers to show an echo.
     echo_db: float = 0.0  # The slow ripple over its carriers, which a surface near the beam makes.
 
 
@@ -50,7 +52,7 @@ class DistanceLaw:
     response: Response
     conditions: Conditions
     positions: tuple[Position, ...] = ()  # By rising distance, the sweep's own among them.
-    drift_db: float | None = None  # How much the level at the sweep's position had changed on returning.
+    back: Position | None = None  # The sweep's own position, on returning to it.
 
     @classmethod
     def measured(cls, response: Response, conditions: Conditions, rows: pd.DataFrame) -> "DistanceLaw":
@@ -65,7 +67,7 @@ class DistanceLaw:
         for position in filter(None, visits):
             at_m, echo_db = position.distance_m, position.echo_db
             if is_same_place(at_m, reference_m):
-                law = replace(law, drift_db=position.offset_db)
+                law = replace(law, back=position)
                 continue
             if at_m > reference_m:
                 echo_db = max(echo_db, echo_db_per_m * (at_m - reference_m))
@@ -76,7 +78,7 @@ class DistanceLaw:
             error_db = np.linalg.norm([position.error_db, ECHO_BIAS * echo_db, suppressed_db])
             positions.append(replace(position, error_db=float(error_db)))
         errors_db = [
-            response.curve.error_db[response.curve.level_db.argmax()],
+            response.peak_error_db,
             _seating_error_db(reference_m),
         ]
         positions.append(Position(reference_m, 0.0, float(np.linalg.norm(errors_db))))
@@ -85,6 +87,14 @@ class DistanceLaw:
     @property
     def further(self) -> list[Position]:
         return [position for position in self.positions if position.distance_m > self.response.distance_m]
+
+    def near_a_surface(self) -> "DistanceLaw":
+        """The same, with the errors of an echo that shifts even the nearest levels."""
+        positions = (
+            replace(it, error_db=float(np.hypot(it.error_db, NEAR_SURFACE_ERRORS_DB[it in self.further])))
+            for it in self.positions
+        )
+        return replace(self, positions=tuple(positions))
 
     def predicted_db(self, distance_m: ArrayLike, carrier_hz: ArrayLike | None = None) -> np.ndarray:
         """By the sweep and the law alone, at the sweep's drive. The carrier is the best one by default."""
@@ -136,7 +146,7 @@ class DistanceLaw:
         )
         if not (count := len(departures_db)):
             return None
-        variance, echo_db = (USUAL_SPREAD_DB_PER_M * distance_m) ** 2, 0.0
+        variance, echo_db = (USUAL_SPREAD_DB_PER_M * distance_m) ** 2, UNSEEN_ECHO_DB_PER_M * distance_m
         if count >= FEW_CARRIERS:
             variance, quick = departures_db.var(ddof=1), np.mean(np.diff(departures_db) ** 2) / 2
             echo_db = float(np.sqrt(max(variance - quick * (1 + 1.5 / count**0.5), 0)))
@@ -144,7 +154,11 @@ class DistanceLaw:
         # and widen the spread.
         errors_db = [np.sqrt(variance / count), 0.04 * variance, _seating_error_db(distance_m)]
         return Position(
-            float(distance_m), float(departures_db.mean()), float(np.linalg.norm(errors_db)), echo_db
+            float(distance_m),
+            float(departures_db.mean()),
+            float(np.linalg.norm(errors_db)),
+            count >= FEW_CARRIERS,
+            echo_db,
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from micbench.analysis.levels import levels
-from micbench.carriers.calibration import calibration_of
+from micbench.carriers.calibration import Calibration, calibration_of
 from micbench.carriers.distance import (
     Criterion,
     falls_too_slowly,
@@ -17,10 +17,11 @@ from micbench.carriers.distance import (
 )
 from micbench.carriers.distance_law import DistanceLaw, is_same_place
 from micbench.carriers.distortion import distortion_problem, was_listened_to
-from micbench.carriers.positions import MAX_DRIFT_DB, NEAR_SWEEP
+from micbench.carriers.positions import MAX_DRIFT_DB, NEAR_SWEEP, has_near_surface
 from micbench.carriers.problems import BENCH_CHANGED, Problem
 from micbench.carriers.response import Response
 from micbench.carriers.responses import SWEEP, responses
+from micbench.runs.records import Reading
 from micbench.runs.run import Run
 from micbench.runs.status import Status
 from micbench.runs.take import Take
@@ -62,8 +63,9 @@ def _by_position(takes: Iterable[Take]) -> list[list[Take]]:
 
 
 def _drift_problem(laws: Iterable[DistanceLaw]) -> Problem | None:
-    drifts_db = [law.drift_db for law in laws if law.drift_db is not None]
-    if not drifts_db or abs(drift_db := np.median(drifts_db)) <= MAX_DRIFT_DB:
+    returns = [(law.back.offset_db, law.back.error_db) for law in laws if law.back]
+    drift_db, error_db = np.median(returns, axis=0) if returns else (0, 0)
+    if abs(drift_db) <= MAX_DRIFT_DB + error_db:
         return None
     detail = f"the level at the sweep's position changed by {drift_db:+.1f} dB during the run"
     return Problem(
@@ -75,55 +77,83 @@ def findings(
     run: Run, seating: int, criterion: Criterion, band_db: float, law_tolerance_db: float = 1.0
 ) -> dict[str, Finding | Problem]:
     """The sweeps at the first position give each phone's response, and all other steps its distance law."""
-    takes, readings = [take for take in run.takes if take.placement.seating == seating], run.readings
-    sweeps = [take for take in takes if take.label == SWEEP]
-    if sweeps and (first_m := sweeps[0].placement.distance_m):
-        sweeps = [take for take in sweeps if is_same_place(take.placement.distance_m or first_m, first_m)]
     results: dict[str, Finding | Problem] = {}
-    near = [
-        responses(group, band_db)
-        for group in _by_position(take for take in takes if take.label == NEAR_SWEEP)
-    ]
-    sweep_rows, rows = levels(*sweeps), levels(*(take for take in takes if take not in sweeps))
-    has_meter, emitter_is_clean = run.conditions.meter_tolerance_db is not None, was_listened_to(readings)
+    all_takes, all_readings = run.takes, run.readings
+    for batch in sorted({phone.batch for phone in run.phones}):
+        takes = [it for it in all_takes if (it.placement.batch, it.placement.seating) == (batch, seating)]
+        readings = [reading for reading in all_readings if reading.placement.batch == batch]
+        phones = [phone.name for phone in run.phones if phone.batch == batch]
+        results |= _Stack(takes, readings, criterion, band_db, law_tolerance_db).findings(phones)
+    return results
 
-    def finding(phone: str, response: Response) -> Finding | Problem:
-        room_error_db = float(np.nan_to_num(sweep_rows.room_error_db[sweep_rows.phone == phone].max()))
-        calibration = calibration_of(phone, takes, readings, room_error_db, response.suppresses)
+
+@dataclass
+class _Stack:
+    """The phones that were measured together, in one seating."""
+
+    takes: list[Take]
+    readings: list[Reading]
+    criterion: Criterion
+    band_db: float
+    law_tolerance_db: float
+
+    def findings(self, phones: list[str]) -> dict[str, Finding | Problem]:
+        sweeps = [take for take in self.takes if take.label == SWEEP]
+        if sweeps and (first_m := sweeps[0].placement.distance_m):
+            sweeps = [take for take in sweeps if is_same_place(take.placement.distance_m or first_m, first_m)]
+        sweep_rows, rows = levels(*sweeps), levels(*(take for take in self.takes if take not in sweeps))
+        near_sweeps = _by_position(take for take in self.takes if take.label == NEAR_SWEEP)
+        near = [responses(group, self.band_db, phones) for group in near_sweeps]
+        results: dict[str, Finding | Problem] = {}
+        for phone, response in responses(sweeps, self.band_db, phones).items():
+            if isinstance(response, Problem):
+                results[phone] = response
+                continue
+            room_error_db = float(np.nan_to_num(sweep_rows.room_error_db[sweep_rows.phone == phone].max()))
+            calibration = calibration_of(phone, self.takes, self.readings, room_error_db, response.suppresses)
+            others = tuple(other for at in near if isinstance(other := at[phone], Response))
+            results[phone] = self._measured(response, calibration, rows[rows.phone == phone], others)
+
+        good = {phone: result for phone, result in results.items() if isinstance(result, Finding)}
+        laws = [finding.law for finding in good.values()]
+        is_near_surface, drift = has_near_surface(laws), _drift_problem(laws)
+        return results | {phone: self._judged(it, is_near_surface, drift) for phone, it in good.items()}
+
+    def _measured(
+        self, response: Response, calibration: Calibration, rows: pd.DataFrame, near: tuple[Response, ...]
+    ) -> Finding | Problem:
         response = _raised(response, calibration.correction_db)
-        if problem := distortion_problem(response.peak_db - band_db, readings):
+        if problem := distortion_problem(response.peak_db - self.band_db, self.readings):
             return problem
-        own = _usable(rows[rows.phone == phone], response, calibration.correction_db)
-        law = DistanceLaw.measured(response, run.conditions, own)
-        wanted_m = predicted_distance_m(law, criterion) if has_meter else response.distance_m
-        stray = worst_position(law, wanted_m, law_tolerance_db) if len(law.positions) > 1 else None
-        law_problem = off_the_law(law, stray, emitter_is_clean) if stray else None
-        if law_problem and stray and falls_too_slowly(law, stray) and not emitter_is_clean:
-            return law_problem  # The curve may be the emitter's, too.
-        valid, failed = own[own.status == Status.OK], own[own.status != Status.OK]
+        rows = _usable(rows, response, calibration.correction_db)
+        law = DistanceLaw.measured(response, self.takes[0].header.conditions, rows)
+        valid, failed = rows[rows.status == Status.OK], rows[rows.status != Status.OK]
         failed = failed[~failed.distance_m.isin(valid.distance_m)]
         visited_m = [response.distance_m, *valid.distance_m]
         return Finding(
-            law,
-            calibration.correction_db,
-            calibration.error_db,
-            (min(visited_m), max(visited_m)),
-            law_problem,
-            None if failed.empty else Problem(failed.status.iloc[-1], failed.detail.iloc[-1]),
-            emitter_is_clean or len(law.positions) > 1,
-            tuple(other for others in near if isinstance(other := others[phone], Response)),
+            law=law,
+            correction_db=calibration.correction_db,
+            level_error_db=calibration.error_db,
+            visited_m=(min(visited_m), max(visited_m)),
+            law_problem=None,
+            failed_visit=None if failed.empty else Problem(failed.status.iloc[-1], failed.detail.iloc[-1]),
+            is_confirmed=was_listened_to(self.readings) or len(law.positions) > 1,
+            near_responses=near,
         )
 
-    for phone, response in responses(sweeps, band_db).items():
-        results[phone] = response if isinstance(response, Problem) else finding(phone, response)
-    batches = {phone.name: phone.batch for phone in run.phones}
-    for batch in set(batches.values()):
-        good = {
-            phone: it for phone, it in results.items() if isinstance(it, Finding) and batches[phone] == batch
-        }
-        if drift := _drift_problem(result.law for result in good.values()):
-            results |= {phone: replace(result, law_problem=drift) for phone, result in good.items()}
-    return results
+    def _judged(self, finding: Finding, is_near_surface: bool, drift: Problem | None) -> Finding | Problem:
+        """With what all the phones together say of the room and the bench, and tested against the law."""
+        law, emitter_is_clean = finding.law, was_listened_to(self.readings)
+        law = law.near_a_surface() if is_near_surface else law
+        has_meter = law.conditions.meter_tolerance_db is not None
+        wanted_m = predicted_distance_m(law, self.criterion) if has_meter else law.response.distance_m
+        stray = worst_position(law, wanted_m, self.law_tolerance_db) if len(law.positions) > 1 else None
+        if drift or not stray:
+            return replace(finding, law=law, law_problem=drift)
+        problem = off_the_law(law, stray, emitter_is_clean)
+        if falls_too_slowly(law, stray) and not emitter_is_clean:
+            return problem  # The curve may be the emitter's, too.
+        return replace(finding, law=law, law_problem=problem)
 
 
 def _usable(rows: pd.DataFrame, response: Response, correction_db: float) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The least drive that reaches each distance, by the sweep, the checks and the distance law of Table III."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,14 @@ from micbench.carriers.distance import Criterion
 from micbench.carriers.distortion import listen_to_emitter
 from micbench.carriers.findings import Finding, findings
 from micbench.carriers.positions import Visits
-from micbench.carriers.problems import COMPRESSED, NO_DEMODULATION, RUN_STOPPED, Problem
+from micbench.carriers.problems import COMPRESSED, NO_DEMODULATION, NOT_SQUARE_LAW, RUN_STOPPED, Problem
 from micbench.carriers.response import Response
+from micbench.carriers.responses import SWEEP
 from micbench.carriers.sweeps import laid_out, phones_to_attach, sweep_carriers
 from micbench.rig.rig import Rig
 from micbench.runs.run import Run
 from micbench.runs.status import Status
+from micbench.runs.take import Take
 from micbench.signals.stimuli import Sweep
 
 GRID = "grid"  # The label of the takes that were asked for.
@@ -25,6 +27,7 @@ DWELL_S = 0.12
 BAND_DB = 3  # Only the top of the curve is used.
 BETWEEN_STEP_HZ, MOST_BETWEEN = 100, 100
 MIN_SNR_DB = 12
+MOST_SLOPE = 2.2
 COLUMNS = (
     *("phone", "distance_m", "status", "carrier_khz", "slope"),
     *("least_drive_vpp", "drive_low_vpp", "drive_high_vpp", "note"),
@@ -62,10 +65,16 @@ def measure_power(
                 rig.take(steps, distance_m, label=GRID, phones=turn.phones, aim_m=turn.aim_m)
 
 
+def _is_unlabelled_grid(take: Take) -> bool:
+    """Format version 1 played only the grid, as sweeps of 0.15 s a carrier."""
+    steps = [step for attempt in take.entry.attempts for step in attempt.probed[1:-1]]
+    return take.label == SWEEP and all(step.stop_s - step.start_s > 0.1 for step in steps)
+
+
 def _grid_levels(run: Run) -> pd.DataFrame:
-    """The steps that were asked for, on the axis. Format version 1 has no others, and no label for them."""
+    """The steps that were asked for, on the axis."""
     takes = run.takes
-    rows = levels(*([take for take in takes if take.label == GRID] or takes))
+    rows = levels(*([take for take in takes if take.label == GRID or _is_unlabelled_grid(take)]))
     is_faint = (rows.status == Status.OK) & ~(rows.level_db > rows.step_noise_db + MIN_SNR_DB)
     on_axis = {name: (rows[name] + rows.off_axis_db).mask(is_faint) for name in ("level_db", "level_db_spl")}
     asked_m = np.array(run.options.distances_m)
@@ -73,6 +82,18 @@ def _grid_levels(run: Run) -> pd.DataFrame:
     return rows.assign(
         **on_axis, distance_m=distances_m, status=rows.status.astype(object).mask(is_faint, UNDER_THE_NOISE)
     )
+
+
+def _without_overdriven(rows: pd.DataFrame, results: Mapping[str, Finding | Problem]) -> pd.DataFrame:
+    """Clipping ahead of an AGC passes a take's checks, and reads high. The sweeps know where it begins."""
+    most_db = {
+        phone: it.response.highest_level_db - it.correction_db
+        for phone, it in results.items()
+        if isinstance(it, Finding) and it.response.slope > MOST_SLOPE
+    }
+    is_over = rows.level_db > rows.phone.map(most_db).astype(float)
+    blank = {name: rows[name].mask(is_over) for name in ("level_db", "level_db_spl")}
+    return rows.assign(**blank, status=rows.status.mask(is_over, NOT_SQUARE_LAW))
 
 
 def _row(
@@ -113,6 +134,7 @@ def power_tables(run: Run, criterion: Criterion) -> tuple[pd.DataFrame, pd.DataF
     A distance is reached where the direct sound meets the `criterion`.
     """
     results, rows = findings(run, 0, criterion, BAND_DB), _grid_levels(run)
+    rows = _without_overdriven(rows, results)
     summary = [
         {"phone": phone.name, "distance_m": distance_m}
         | _row(

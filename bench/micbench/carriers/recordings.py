@@ -78,7 +78,7 @@ def attach_recording(folder: Path, phone: str, path: Path) -> Report:
     Takes that the phone already has are kept.
     """
     run = Run(folder)
-    own_app = [known.name for known in run.phones if known.kind == "app"]
+    own_app = [known.name for known in run.phones if not known.is_controlled]
     if phone not in own_app:
         raise InputError(f'{folder} has no phone of kind "app" named {phone!r}{did_you_mean(phone, own_app)}')
     with run.exclusively():

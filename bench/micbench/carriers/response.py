@@ -60,6 +60,7 @@ class Response:
     high: Edge
     second_band_hz: tuple[float, float] | None
     peak_db: float
+    peak_error_db: float  # One standard error, without that of the meter.
     slope: float  # dB per dB of drive, between the two highest drives that gave valid takes.
     edge_snr_db: float
     distance_m: float
@@ -151,6 +152,7 @@ def _fit(
         high=shape.edge(band_db, +1),
         second_band_hz=shape.second_band_hz(band_db),
         peak_db=peak_db,
+        peak_error_db=float(np.hypot(curve.error_db[best], lasting_db)),
         slope=sweep.slope,
         edge_snr_db=edge_snr_db,
         distance_m=distance_m,

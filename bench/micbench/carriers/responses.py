@@ -32,15 +32,14 @@ def responses(
         return {}
     header, rows, suppressing = takes[0].header, levels(*takes), suppressing_phones(takes)
     in_bursts = rows["take"].isin([take.number for take in takes if has_bursts(take)])
-    played_hz = [
-        step.carrier_hz for take in takes for attempt in take.entry.attempts for step in attempt.steps
-    ]
 
     def response(phone: str) -> Response | Problem:
         suppresses = phone in suppressing
         own = rows[
             (rows.phone == phone) & (in_bursts | (not suppresses)) & (rows.status != Status.NOISE_SUPPRESSION)
         ]
+        attempts = [attempt for take in takes if phone in take.clips for attempt in take.entry.attempts]
+        played_hz = [step.carrier_hz for attempt in attempts for step in attempt.steps]
         if own.carrier_hz.max() - own.carrier_hz.min() < WHOLE_SWEEP * np.ptp(played_hz or [0]):
             own = own[own.status != Status.OK]  # A check of the peak is no sweep.
         result = phone_response(own, header.conditions, band_db, suppresses)

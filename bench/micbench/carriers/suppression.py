@@ -26,19 +26,23 @@ def suppressing_phones(takes: Iterable[Take]) -> set[str]:
     A suppressor that is still learning fades the pilot within a take. One that has settled leaves
     less of the pilot after steady steps than after bursts.
     """
-    suppressing: set[str] = set()
+    faded: set[str] = set()
     closings_db: dict[str, tuple[list[float], list[float]]] = {}
     for take in (take for take in takes if not take.entry.sounds):
         for phone, clip in take.clips.items():
             if clip.status == Status.NOISE_SUPPRESSION:
-                suppressing.add(phone)
-            elif clip.status == Status.OK:
+                faded.add(phone)
+            if clip.status in (Status.OK, Status.NOISE_SUPPRESSION) and clip.alignment:
                 closing_db = measured_probes(take, phone).pilot_over_markers_db[-1]
                 closings_db.setdefault(phone, ([], []))[has_bursts(take)].append(closing_db)
-    return suppressing | {
-        phone
+    losses_db = {
+        phone: np.median(bursts_db) - np.median(steady_db)
         for phone, (steady_db, bursts_db) in closings_db.items()
-        if steady_db and bursts_db and np.median(steady_db) < np.median(bursts_db) - MAX_PILOT_FADE_DB
+        if steady_db and bursts_db
+    }
+    # A bump over one marker looks like a fade, but leaves bursts and steady steps alike.
+    return {phone for phone in faded if losses_db.get(phone, np.inf) > MAX_PILOT_FADE_DB / 2} | {
+        phone for phone, loss_db in losses_db.items() if loss_db > MAX_PILOT_FADE_DB
     }
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,14 +16,14 @@ from micbench.carriers.suppression import LEARNING_S, suppressing_phones
 from micbench.rig.rig import Rig
 from micbench.runs.status import Status
 from micbench.runs.take import Take
-from micbench.signals.stimuli import MAX_TAKE_S, SWEEP_DWELL_S, Bursts, Probe, Step, Steps, Sweep
+from micbench.signals.stimuli import MAX_TAKE_S, MIN_DWELL_S, SWEEP_DWELL_S, Bursts, Probe, Step, Steps, Sweep
 
 MAX_HALVINGS = 5
 CHECK_CARRIERS, CHECK_SPACING_HZ = 6, 300
 WANTED_EDGE_SNR_DB = 27  # At 25 dB a shallow edge can still be 0.15 kHz off.
 WANTED_EDGE_ERROR_HZ = 130  # An edge that is already this sure is not swept again.
 MAX_SLOWDOWN = 10
-BURSTS_TAKE_LONGER = 3  # At most this many times.
+BURSTS_TAKE_LONGER = 4  # At most this many times.
 BEYOND_EDGES_HZ = 1_000
 FIXED_STRIDES = (1, 1, 1, 2, 3)  # For each halving of the drive, every so many carriers are played.
 
@@ -36,11 +36,16 @@ def halved_drives_vpp(drive_vpp: float, least_vpp: float = 0) -> list[float]:
 
 def phones_to_attach(rig: Rig) -> list[str]:
     """Those in the stack whose recordings come only after the run, so that nothing can adapt to them."""
-    return [phone.name for phone in rig.run.phones if phone.kind == "app" and phone.name in rig.phones]
+    return [phone.name for phone in rig.run.phones if not phone.is_controlled and phone.name in rig.phones]
 
 
 def laid_out(steps: Iterable[Step], in_bursts: bool) -> Steps:
-    return Bursts(steps) if in_bursts else Steps(steps)
+    """The steps back to back, or in bursts. Those are shortened if the rests would make the take too long."""
+    steps = list(steps)
+    if not in_bursts:
+        return Steps(steps)
+    longest_s = max(MAX_TAKE_S / BURSTS_TAKE_LONGER / (len(steps) + 2), MIN_DWELL_S)
+    return Bursts(replace(step, dwell_s=min(step.dwell_s, longest_s)) for step in steps)
 
 
 def fixed_sweeps(
@@ -52,7 +57,7 @@ def fixed_sweeps(
     """
     drives_vpp = drives_vpp[: len(FIXED_STRIDES)]
     sweeps: list[Steps] = [
-        Bursts(Sweep(carriers_hz[:: stride if len(carriers_hz) >= 100 else 1], vpp, dwell_s).steps)
+        laid_out(Sweep(carriers_hz[:: stride if len(carriers_hz) >= 100 else 1], vpp, dwell_s).steps, True)
         for vpp, stride in zip(drives_vpp, FIXED_STRIDES, strict=False)
     ]
     return [*sweeps, Probe(carriers_hz[len(carriers_hz) // 2], drives_vpp[-1], LEARNING_S)]
@@ -83,12 +88,11 @@ class _Sweeper:
     granted: dict[str, list[_Wish]] = field(default_factory=dict)
 
     def run(self) -> None:
-        if set(self.phones) & set(phones_to_attach(self.rig)):
+        if later := [phone for phone in self.phones if phone in phones_to_attach(self.rig)]:
             for sweep in fixed_sweeps(self.carriers_hz.tolist(), self.drives_vpp, self.dwell_s):
-                self._play(sweep, self.phones)
-            return
-        first = _Wish(False, 0, True, False)
-        wishes = dict.fromkeys(self.phones, first)
+                self._play(sweep, later)
+        phones_now = [phone for phone in self.phones if phone not in later]
+        wishes = dict.fromkeys(phones_now, _Wish(False, 0, True, False))
         while wishes:
             wish = min(wishes.values(), key=lambda wish: (wish.is_slow, wish.is_sweep, wish))
             phones = [phone for phone in wishes if wishes[phone] == wish]
@@ -96,7 +100,7 @@ class _Sweeper:
             for phone in phones:
                 self.granted.setdefault(phone, []).append(wish)
             suppressing = suppressing_phones(self.takes)
-            wishes = {phone: new for phone in self.phones if (new := self._wish(phone, phone in suppressing))}
+            wishes = {phone: new for phone in phones_now if (new := self._wish(phone, phone in suppressing))}
 
     def _play(self, steps: Steps, phones: list[str]) -> None:
         tags = {FULL_DRIVE: self.drives_vpp[0]} if self.takes else {}
@@ -138,11 +142,13 @@ class _Sweeper:
         drive_vpp, carriers_hz, dwell_s = self.drives_vpp[wish.halvings], self.carriers_hz, self.dwell_s
         if not wish.is_sweep:
             tops_hz = sorted({hz for phone in phones for hz in self._top_carriers_hz(phone)})
-            return Bursts(Step(hz, vpp, dwell_s) for vpp in (drive_vpp, drive_vpp / 2) for hz in tops_hz)
+            return laid_out(
+                (Step(hz, vpp, dwell_s) for vpp in (drive_vpp, drive_vpp / 2) for hz in tops_hz), True
+            )
         if wish.is_slow:
             results = [self.results[phone] for phone in phones]
             carriers_hz = carriers_hz[np.any([_near_band(result, carriers_hz) for result in results], axis=0)]
-            longest_s = MAX_TAKE_S / (len(carriers_hz) + 2) / (BURSTS_TAKE_LONGER if wish.in_bursts else 1)
+            longest_s = MAX_TAKE_S / (len(carriers_hz) + 2)
             dwell_s = max(min(dwell_s * max(map(_slowdown, results)), longest_s), dwell_s)
         return laid_out(Sweep(carriers_hz, drive_vpp, dwell_s).steps, wish.in_bursts)
 

@@ -15,7 +15,7 @@ from micbench.runs.status import Status
 COLUMNS = (
     *("phone", "model", "brand", "status", "low_khz", "high_khz", "best_khz"),
     *("max_distance_m", "distance_low_m", "distance_high_m"),
-    *("speech_distance_m", "speech_low_m", "speech_high_m"),
+    *("speech_distance_m", "speech_low_m", "speech_high_m", "speech_bound"),
     *("low_error_khz", "high_error_khz", "best_error_khz"),
     *("low_bound", "high_bound", "best_bound", "distance_bound", "second_low_khz", "second_high_khz"),
     *("peak_db", "floor_db", "slope_db_per_db", "linear_drive_vpp", "noise_suppression"),
@@ -60,6 +60,14 @@ def tone_distance(finding: Finding, criterion: Criterion) -> Distance | Problem 
     if finding.response.best.bound and not distance.bound:
         return distance.at_least(distance.distance_m)  # A better carrier may lie beyond the sweep.
     return distance
+
+
+def _speech_distance(finding: Finding, criterion: SpeechCriterion) -> Distance:
+    """A prediction, which may reach in to half of the nearest position."""
+    near_m, far_m = finding.visited_m
+    distance = measured_distance(finding.law, criterion, finding.level_error_db).within(near_m / 2, far_m)
+    is_only_least = finding.response.best.bound and not distance.bound
+    return distance.at_least(distance.distance_m) if is_only_least else distance
 
 
 def _notes(findings: Sequence[Finding], linear_vpp: float) -> list[str]:
@@ -132,12 +140,12 @@ def table3_row(
             "distance_bound": distance.bound,
         }
     if speech and distances:
-        sound = [finding for finding in findings if not finding.law_problem]
-        hidden = _pooled_distance([measured_distance(it.law, speech, it.level_error_db) for it in sound])
+        hidden = _pooled_distance([_speech_distance(it, speech) for it in findings if not it.law_problem])
         row |= {
             "speech_distance_m": hidden.distance_m,
             "speech_low_m": hidden.low_m,
             "speech_high_m": hidden.high_m,
+            "speech_bound": hidden.bound,
         }
     lack = lacks[-1] if lacks else _unconfirmed(findings)
     linear_vpp = min(response.linear_drive_vpp for response in responses)

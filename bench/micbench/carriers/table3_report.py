@@ -13,6 +13,7 @@ from micbench.carriers.problems import NO_DEMODULATION, Problem
 from micbench.carriers.shared_carrier import Band, shared_carrier
 from micbench.carriers.table3 import COLUMNS, table3_row, tone_distance
 from micbench.report.report import Report
+from micbench.runs.records import stacked_with
 from micbench.runs.run import Run
 from micbench.runs.status import Status
 
@@ -35,7 +36,7 @@ def _distance(distance_m: float, low_m: float, high_m: float, bound: str) -> str
 
 
 def _shown_row(row: Any) -> dict[str, str]:
-    has_carriers, speech_bound = pd.notna(row.best_khz), "at least" if row.best_bound in _SIGNS else ""
+    has_carriers = pd.notna(row.best_khz)
     return {
         "Phone": row.phone,
         "Brand": row.brand if pd.notna(row.brand) else "",
@@ -45,7 +46,7 @@ def _shown_row(row: Any) -> dict[str, str]:
             row.max_distance_m, row.distance_low_m, row.distance_high_m, row.distance_bound
         ),
         "Speech hidden to (m)": _distance(
-            row.speech_distance_m, row.speech_low_m, row.speech_high_m, speech_bound
+            row.speech_distance_m, row.speech_low_m, row.speech_high_m, row.speech_bound
         ),
         "Status": row.status,
     }
@@ -60,7 +61,7 @@ def shown_table3(rows: pd.DataFrame) -> pd.DataFrame:
 def _phone_note(row: Any, unit: str, others_demodulate: bool, question: str) -> str:
     if row.status != NO_DEMODULATION:
         return f"{row.phone}: {row.note}."
-    doubt = "" if others_demodulate else f" No phone demodulated: {question}"
+    doubt = "" if others_demodulate else f" No phone in its stack demodulated: {question}"
     return f"{row.phone}: whatever it demodulates stays under {row.floor_db:.0f} {unit}.{doubt}"
 
 
@@ -149,9 +150,11 @@ def report_table3(run: Run, report: Report) -> None:
         if (first := next((it for it in own if isinstance(it, Finding)), None))
     }
     unit = "dB against the pilot" if run.conditions.meter_tolerance_db is None else "dB SPL"
-    is_imported = run.header.origin == "imported"
+    witnessed, is_imported = stacked_with(run.phones, good), run.header.origin == "imported"
     question = "is the amplifier on, and aimed?" + " Was the file played at 192 kHz?" * is_imported
-    notes = [_phone_note(row, unit, bool(good), question) for row in rows.itertuples() if row.note]
+    notes = [
+        _phone_note(row, unit, row.phone in witnessed, question) for row in rows.itertuples() if row.note
+    ]
     if good:
         carrier_hz, count = shared_carrier(Band.of(finding.response) for finding in good.values())
         report.verdict(
@@ -166,8 +169,8 @@ def report_table3(run: Run, report: Report) -> None:
         notes.append(
             report.conditions(f"drive {drive_vpp:g} Vpp", "depth 100 %", f"repeats {options.repeats}")
         )
-    # A phone that does not demodulate is a result, once another has shown that the bench works.
-    all_have_results = bool(good) and rows.status.isin([Status.OK, NO_DEMODULATION]).all()
+    # A phone that does not demodulate is a result, once another in its stack has shown that the bench works.
+    all_have_results = (rows.status.isin([Status.OK, NO_DEMODULATION]) & rows.phone.isin(witnessed)).all()
     report.table(
         "table3", rows, title=TITLE, notes=notes, shown=shown_table3(rows), judged=not all_have_results
     )
@@ -204,7 +207,7 @@ def _plot_responses(report: Report, good: Mapping[str, Finding], band_db: float,
 
 def _plot_distances(report: Report, good: Mapping[str, Finding], criterion: Criterion) -> None:
     distances = {phone: tone_distance(finding, criterion) for phone, finding in good.items()}
-    if not any(distances.values()):
+    if report.run.conditions.meter_tolerance_db is None:
         return
     caption = (
         "Lines are the direct sound, and dots the levels at each position, which echoes also move. "

@@ -59,7 +59,7 @@ def test_a_phone_off_the_axis_unannounced_gets_a_reason(tmp_path, room):
 
     assert rows.status.tolist() == ["ok", "off the distance law"]
     assert "off the axis" in rows.note["Mi 8 Lite"]
-    assert rows.max_distance_m.isna().tolist() == [False, True] and rows.carriers_right.all()
+    assert rows.max_distance_m.isna().tolist() == [False, True] and rows.best_khz.notna().all()
 
 
 @pytest.mark.parametrize(

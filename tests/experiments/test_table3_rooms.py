@@ -46,8 +46,8 @@ def test_an_echo_is_reported_by_its_strength_and_lateness(tmp_path):
 def test_a_table_close_under_the_beam_is_averaged_over_positions(tmp_path):
     rows = table3(tmp_path, [phone("Mi 8 Lite")], room=Conditions(table_below_m=(0.12, 0.12)))
 
-    assert_rows_right(rows, "lab")
-    assert rows.low_is_covered.all() and rows.high_is_covered.all()
+    assert_carriers_right(rows, "lab")
+    assert rows[["low_is_covered", "high_is_covered", "is_covered"]].all(axis=None)
     assert "A surface is very near the beam" in notes(tmp_path)
 
 

@@ -117,6 +117,7 @@ def off_the_law(law: DistanceLaw, position: Position, emitter_is_clean: bool) ->
     causes = "the beam was blocked or turned away, or the distance is wrong"
     if falls_too_slowly(law, position):
         causes = "the phone is further off the axis, or the emitter is wider, than the bench file says"
+        causes += ", which also tilts its curve"
         causes += "" if emitter_is_clean else ". Or the phone recorded the emitter's own distortion"
     detail = f"at {position.distance_m:.2f} m the level is {position.offset_db:+.1f} dB from the distance law"
     return Problem(OFF_THE_LAW, f"{detail}: {causes}")

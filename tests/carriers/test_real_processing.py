@@ -1,5 +1,6 @@
 """`stimulus` and `import` through real noise suppressors and codecs, and through echoes."""
 
+import zlib
 from importlib.util import find_spec
 
 import numpy as np
@@ -43,6 +44,19 @@ def imported(stimulus, folder, files):
 def test_the_default_file_lasts_at_most_a_minute():
     timelines = StimulusFile(20_000, 35_000, 100, version=2).timelines()
     assert 2 * FILE_LEAD_S + sum(timeline.duration_s + FILE_PAUSE_S for timeline in timelines) <= 60
+
+
+def test_the_default_files_steps_never_change_within_a_format_version():
+    """Recordings that labs have already made are analysed against them."""
+    steps = [
+        step
+        for timeline in StimulusFile(20_000, 35_000, 100, version=2).timelines()
+        for step in timeline.steps
+    ]
+    table = [
+        (step.carrier_hz, step.probe_hz, step.drive_vpp * 16, round(step.start_s * 1e3)) for step in steps
+    ]
+    assert zlib.crc32(np.array(table, "<i8").tobytes()) == 2895571119
 
 
 def test_the_emitters_channel_holds_nothing_audible(played):

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ from micbench.report.tables import Link, Table
 from micbench.runs.status import Status
 
 if TYPE_CHECKING:
+    from jinja2 import Template
+
     from micbench.report.report import Report
 
 FOLDED_ROWS = 500  # A longer table starts folded, so that the page opens quickly.
@@ -45,8 +48,6 @@ class Page:
 
     def html(self, table_stems: Mapping[str, str], plot_stems: Mapping[str, str]) -> str:
         """The stems name the files that tables and plots link to."""
-        from jinja2 import Environment, PackageLoader
-
         report, sources = self._report, self._report.sources
         tables = {name: table for name, table in report.tables.items() if table is not report.cost}
         results = [self._table(table, table_stems.get(name)) for name, table in tables.items()]
@@ -57,8 +58,7 @@ class Page:
         if report.cost:
             details.append(self._table(report.cost, has_recordings=False))
         verdict = report.outcome
-        environment = Environment(loader=PackageLoader("micbench.report"), autoescape=True)
-        return environment.get_template("report.html").render(
+        return _template().render(
             title=sources.marked(report.title),
             header=report.run.header if report.is_of_one_run else None,
             description=report.description.split("\n\n")[0],
@@ -122,6 +122,13 @@ class Page:
 
     def _link(self, row: Mapping[Any, Any]) -> int | None:
         return None if self._reload_s else self.recordings.link(row)
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, PackageLoader
+
+    return Environment(loader=PackageLoader("micbench.report"), autoescape=True).get_template("report.html")
 
 
 def _rows_behind(table: Table) -> list[dict]:

@@ -92,7 +92,6 @@ def drawing(
     import matplotlib
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
-    from matplotlib.layout_engine import ConstrainedLayoutEngine
 
     from micbench.report.points import drawn_points
 
@@ -112,13 +111,20 @@ def drawing(
         yield axes
         if plot.points is None:
             plot.points = drawn_points(figure)
-        if not polar:
-            _make_room_for_names(axes)
-        _add_legend(figure, place)
-        ConstrainedLayoutEngine().execute(figure)  # Once, and not again for each file.
-        figure.set_layout_engine(None)
-        plot.png = _saved(figure, format="png", pil_kwargs={"compress_level": 3})
-        plot.pdf = _saved(figure, format="pdf", metadata={"CreationDate": None})
+        _render(plot, figure, place)
+
+
+def _render(plot: Plot, figure: "Figure", place: Callable[[str], int]) -> None:
+    """Lay the figure out, and give `plot` its files."""
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+    if (axes := figure.axes[0]).name != "polar":
+        _make_room_for_names(axes)
+    _add_legend(figure, place)
+    ConstrainedLayoutEngine().execute(figure)  # Once, and not again for each file.
+    figure.set_layout_engine(None)
+    plot.png = _saved(figure, format="png", pil_kwargs={"compress_level": 3})
+    plot.pdf = _saved(figure, format="pdf", metadata={"CreationDate": None})
 
 
 @cache

@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Tests start dozens of interpreters, and each would compile the project anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint benchmark reference
 
 demo: .venv/has-base

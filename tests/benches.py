@@ -1,7 +1,6 @@
 """Simulated benches for tests, and ways to run on them."""
 
 import contextlib
-import subprocess
 import sys
 import time
 from dataclasses import replace
@@ -16,6 +15,7 @@ from micbench.rig.safety.locks import InstrumentLock
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from micbench.sim.phones import built_in_phones
+from tests.forking import forked
 from tests.truth import against_truth
 
 MICBENCH = [sys.executable, "-m", "micbench"]
@@ -70,18 +70,8 @@ def wait_for(condition, what, seconds=60, pause_s=0.005):
 
 
 @contextlib.contextmanager
-def started(*arguments, **options):
-    process = subprocess.Popen([*MICBENCH, *map(str, arguments)], **options)
-    with process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextlib.contextmanager
 def serve(folder, *options):
-    with started("sim", "serve", folder, *options, stdout=subprocess.DEVNULL):
+    with forked(folder.with_suffix(".log"), "sim", "serve", folder, *options):
         wait_for((folder / "bench.toml").exists, "the simulator")
         generator = read_generator(folder / "bench.toml")
         try:

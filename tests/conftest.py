@@ -1,3 +1,6 @@
+import gc
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -5,6 +8,15 @@ pytest.register_assert_rewrite("tests.truth", "tests.benches")
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("quick")
+
+# Workers and the programs that tests start inherit these. The workers already fill the cores.
+os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# glibc then reuses large arrays' memory, where it would fault in new pages for each.
+os.environ |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**29)}
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection walks through all that has been imported.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -15,6 +27,18 @@ def private_home(tmp_path_factory):
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         # Each test process has its own, or its `micbench off` would stop a real run, or another's test.
         patch.setenv("MICBENCH_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def blank_pictures(request):
+    """Plots are drawn and give their CSV files, but only a test marked `pictures` gets PNG and PDF content.
+
+    Rendering those takes half as long as a short run. Fixtures of a wider scope always render.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("pictures"):
+            patch.setattr("micbench.report.plots._render", lambda *_: None)
         yield
 
 

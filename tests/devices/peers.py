@@ -24,7 +24,7 @@ def run_checks(launcher, file, folder, environment=None):
     result = subprocess.run(
         [*launcher, *pytest, f"tests/devices/{file}"],
         cwd=ROOT,
-        env=environment,
+        env=(environment or os.environ) | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
         capture_output=True,
         text=True,
         timeout=300,

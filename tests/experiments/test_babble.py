@@ -87,13 +87,6 @@ def base_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyworld", None)
 
 
-@pytest.fixture
-def no_plots(monkeypatch):
-    """Drawing takes longer than all the rest."""
-    for name in ("_plot_lines", "plot_bars"):
-        monkeypatch.setattr(f"micbench.speech.trials.masking_report.{name}", lambda *_, **__: None)
-
-
 def on_bench(name, folder, options, phones=None, **bench):
     with SimBench(phones or [phone("Moto Z4")], **bench) as sim:
         return run_experiment(name, Embedded(sim), folder, options, show_progress=False)
@@ -112,6 +105,7 @@ def test_no_test_sentence_is_enrolled_on_or_held_by_an_attacker(corpus):
     assert [len(each.sentences) for each in speech.open_targets(corpus, 12, enrolment_s=5)] == [2, 1]
 
 
+@pytest.mark.pictures
 def test_masking_gives_stoi_on_the_base_install_and_says_what_words_need(tmp_path, base_install):
     options = ["--kinds", "generic", "--snrs", "10dB,-10", "--words", 45, "--enrolment", 5]
     result = command("run", "masking", *options, "--out", tmp_path)
@@ -124,9 +118,7 @@ def test_masking_gives_stoi_on_the_base_install_and_says_what_words_need(tmp_pat
 
 
 @pytest.mark.parametrize("stop", [KeyboardInterrupt, InputError])
-def test_an_interrupted_computed_run_scores_nothing_twice(
-    stop, tmp_path, small, transcribed, monkeypatch, no_plots
-):
+def test_an_interrupted_computed_run_scores_nothing_twice(stop, tmp_path, small, transcribed, monkeypatch):
     monkeypatch.setattr("micbench.speech.scoring.workers.CLIPS_PER_BATCH", 2)
     options, calls = small | {"snrs_db": "-5,5", "recognisers": "any", "words": 8}, []
 
@@ -155,9 +147,7 @@ def test_an_interrupted_computed_run_scores_nothing_twice(
     assert snrs_db == pytest.approx([-5, 5], abs=0.01)
 
 
-def test_each_count_of_tracks_and_each_pair_of_voices_is_made(
-    tmp_path, small, babblers, extras_installed, no_plots
-):
+def test_each_count_of_tracks_and_each_pair_of_voices_is_made(tmp_path, small, babblers, extras_installed):
     options = small | {"kinds": "mybabble", "words": 8}
     rows = only_table(run_experiment("tracks", out=tmp_path / "a", options=options | {"tracks": "8,1"})).rows
     assert rows.tracks.tolist() == [1, 8]
@@ -172,9 +162,7 @@ def test_each_count_of_tracks_and_each_pair_of_voices_is_made(
     assert voices == [[cori, john], [john, cori], [cori], [john], [john], [cori]]
 
 
-def test_an_oracle_is_a_labelled_bound_and_attacks_left_out_name_their_extra(
-    tmp_path, small, base_install, no_plots
-):
+def test_an_oracle_is_a_labelled_bound_and_attacks_left_out_name_their_extra(tmp_path, small, base_install):
     table = only_table(run_experiment("attackers", out=tmp_path, options=small | {"words": 4}))
     stoi = table.rows.dropna(subset="snr_db").set_index("attack").stoi
     assert list(stoi.index) == ["none", "selector", "oracle-ibm (bound)", "oracle-irm (bound)"]
@@ -183,9 +171,7 @@ def test_an_oracle_is_a_labelled_bound_and_attacks_left_out_name_their_extra(
     assert sum("pip install" in note and "The attack" in note for note in table.notes) == 4
 
 
-def test_attackers_train_once_and_on_nothing_that_is_tested(
-    tmp_path, small, transcribed, monkeypatch, no_plots
-):
+def test_attackers_train_once_and_on_nothing_that_is_tested(tmp_path, small, transcribed, monkeypatch):
     need(find_spec("torch"), "the train extra")
     tuned, masks = [], []
     learner = SimpleNamespace(transcribe=lambda audio: SAID, separate=lambda mixed, mask: mixed)
@@ -214,6 +200,7 @@ def test_attackers_train_once_and_on_nothing_that_is_tested(
     assert speech.cosine_distance(Audio(tested_noise, RATE_HZ), noise) > 0.8
 
 
+@pytest.mark.pictures
 def test_the_real_world_test_sets_both_levels_and_records_on_every_phone(tmp_path, small):
     options, phones = (
         small | {"words": 4, "speech_db_spl": 55, "noise_db_spl": 61},
@@ -231,9 +218,7 @@ def test_the_real_world_test_sets_both_levels_and_records_on_every_phone(tmp_pat
     assert speech.sdr_db(masked.sound("target"), said) > 60
 
 
-def test_babble_on_the_carrier_masks_where_it_is_demodulated_and_resumes(
-    tmp_path, small, monkeypatch, no_plots
-):
+def test_babble_on_the_carrier_masks_where_it_is_demodulated_and_resumes(tmp_path, small, monkeypatch):
     options, take = small | {"words": 4}, Rig.take
 
     def interrupted(rig, *arguments, **details):

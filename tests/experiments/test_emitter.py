@@ -22,6 +22,7 @@ def measure(sim, folder, **sections):
     return run_experiment("emitter", source, folder / "run", {"step_hz": "3kHz"}, show_progress=False)
 
 
+@pytest.mark.pictures
 def test_noise_does_not_pass_for_a_quiet_emitter(sim, tmp_path):
     sim.room.faults.inject("amplifier_off")
     report = measure(sim, tmp_path)

@@ -54,12 +54,14 @@ def test_cancel_works_at_the_calibrated_phone_alone(tmp_path, perfect_selector, 
     assert (rows.target_change_db["iPhone X"] > -1).all()
 
 
+@pytest.mark.pictures
 def test_cancel_keeps_to_the_benchs_drive_and_says_what_it_needs(tmp_path, perfect_selector):
     tables("cancel", tmp_path, mixtures=1, distances_m="1")
     assert max(entry.peak_drive_vpp for entry in Run(tmp_path).entries) == 1
     assert re.search(r"needs a \S*-drive of about 2\.\d Vpp", (tmp_path / "tables" / "cancel.md").read_text())
 
 
+@pytest.mark.pictures
 def test_distortion_follows_the_square_law_on_both_routes(tmp_path):
     flattest = phone("iPad Air 3", agc=False)
     rows = tables("modulation", tmp_path, [phone("iPhone X"), flattest], drive_vpp=0.7)["modulation"]
@@ -70,6 +72,7 @@ def test_distortion_follows_the_square_law_on_both_routes(tmp_path):
     assert sdr_db.arb["square_root"] > sdr_db.arb["am"] > 15
 
 
+@pytest.mark.pictures
 def test_overshadow_hides_in_noise_but_not_alone(tmp_path, perfect_selector):
     rows = tables("hiding", tmp_path, mixtures=1, shadows="overshadow")["hiding"]
     change_db = rows[rows.shadow == "overshadow"].set_index("scenario").target_change_db
@@ -77,6 +80,7 @@ def test_overshadow_hides_in_noise_but_not_alone(tmp_path, perfect_selector):
     assert abs(change_db["alone"]) < 0.5
 
 
+@pytest.mark.pictures
 def test_the_shadow_fades_faster_than_the_talker(tmp_path, perfect_selector):
     made = tables(
         "distance",
@@ -104,6 +108,7 @@ def test_the_level_follows_the_phone_and_reaches_a_metre_on_the_usual_drive(tmp_
     assert {take.entry.peak_drive_vpp for take in takes} == {1}
 
 
+@pytest.mark.pictures
 def test_only_overshadow_and_the_key_spare_the_other_talker(tmp_path, perfect_selector):
     rows = tables("baselines", tmp_path, mixtures=1, shadows="overshadow,white,scramble", drive_vpp=1.5)
     change_db = rows["baselines"].set_index("shadow").other_change_db
@@ -129,6 +134,7 @@ def test_words_are_counted_where_there_are_any_and_a_phone_beside_the_beam_is_ai
     assert find_experiment("baselines").parse({"recogniser": "none"})["recogniser"] is None
 
 
+@pytest.mark.pictures
 def test_cancel_needs_timing_and_overshadow_does_not(tmp_path, perfect_selector):
     options = {"mixtures": 1, "delays_ms": "0,1,300", "ratios": "0.5,1"}
     run_experiment("offsets", out=tmp_path, options=options)
@@ -141,6 +147,7 @@ def test_cancel_needs_timing_and_overshadow_does_not(tmp_path, perfect_selector)
     assert sdr_db["overshadow", 0.5, 300] < -4
 
 
+@pytest.mark.pictures
 def test_a_computed_run_needs_no_bench_and_says_so(tmp_path):
     result = command("run", "spectra", "--utterances", 3, "--out", tmp_path)
     assert result.exit_code == 0

@@ -9,6 +9,7 @@ from micbench.sim.physics.emitter import Emitter
 from tests.benches import phone
 
 
+@pytest.mark.pictures
 def test_the_least_drive_for_a_phones_own_reach_is_the_usual_drive(tmp_path):
     with SimBench([phone("Mi 8 Lite"), phone("Pocophone")], room="free") as sim:
         truth = sim.truth()[0]

@@ -14,6 +14,7 @@ from tests.benches import command, pair, phone, table3
 from tests.truth import against_truth, assert_carriers_right, assert_rows_right
 
 
+@pytest.mark.pictures
 def test_the_demo_gives_eight_rows_marked_simulated_within_its_cost(tmp_path):
     result = command("demo", "--out", tmp_path)
 
@@ -25,7 +26,7 @@ def test_the_demo_gives_eight_rows_marked_simulated_within_its_cost(tmp_path):
     for path in [tmp_path / "report.html", *(tmp_path / "tables").iterdir()]:
         assert "simulated" in path.read_text("utf-8"), path
     assert "(simulated)" in result.stdout
-    assert (tmp_path / "report.html").read_text("utf-8").count('src="data:image/png') == 2
+    assert (tmp_path / "report.html").read_text("utf-8").count('src="data:image/png;base64,iVBOR') == 2
     cost = pd.read_csv(tmp_path / "tables" / "cost.csv").iloc[0]
     assert cost.sweep_s <= 6 and cost.bench_s <= 60 and cost.positions <= 6
 

@@ -33,6 +33,7 @@ def table4(folder, phones, options, prepare=lambda sim: None, **sections):
     return report, pd.read_csv(folder / "tables" / "table4.csv").set_index("criterion")
 
 
+@pytest.mark.pictures
 def test_own_shadows_count_on_the_phones_that_they_reach(tmp_path, own_trials):
     muted = phone("Galaxy S9", silent_sources=("voice_recognition",))
     phones = [phone("Moto Z4"), phone("iPad Air 3"), phone("iPhone X"), muted]

@@ -14,6 +14,7 @@ from micbench.report.files import distinct_stems
 from micbench.report.palette import phone_styles
 from micbench.runs.records import Conditions
 
+pytestmark = pytest.mark.pictures
 ROWS = pd.DataFrame({"level_db": [1.0]})
 
 

@@ -3,6 +3,7 @@ import re
 from dataclasses import replace
 
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,6 +23,7 @@ NAMES = [
 ]
 
 
+@pytest.mark.pictures
 def test_phone_names_stay_text_everywhere(tmp_path):
     run = tmp_path / "deep" / "run"
     phones = [replace(phone("Mi 8 Lite"), name=name, model=name) for name in NAMES]

@@ -17,6 +17,7 @@ def command(*arguments):
     return benches.command("compare", *arguments)
 
 
+@pytest.mark.pictures
 def test_a_loss_shows_in_level_and_reach(runs, tmp_path):
     result = command(runs / "before", runs / "after", "--out", tmp_path)
     assert result.exit_code == 1
@@ -68,6 +69,7 @@ def test_a_named_emitter_is_a_label_and_part_of_the_setup(runs, tmp_path):
     assert command(runs / "before", named[0]).exit_code == 0  # Giving it a name changes nothing.
 
 
+@pytest.mark.pictures
 def test_table4_runs_stand_side_by_side(tmp_path):
     shutil.unpack_archive(STORED, tmp_path)
     analyze_run(tmp_path / "table4")

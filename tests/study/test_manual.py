@@ -23,6 +23,7 @@ def test_each_request_has_its_command_and_its_picture():
         assert (DOCS / picture).stat().st_size < 100_000
 
 
+@pytest.mark.pictures
 def test_the_commands_work(tmp_path):
     def table(folder, name):
         return pd.read_csv(tmp_path / folder / "tables" / f"{name}.csv")

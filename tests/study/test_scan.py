@@ -22,12 +22,6 @@ from tests.study.scans import cells_with_truth
 CARRIERS = "24kHz:30kHz:1kHz"
 
 
-@pytest.fixture(autouse=True)
-def no_plots(monkeypatch):
-    """tests/study/test_manual.py draws them."""
-    monkeypatch.setattr("micbench.study.scan.report._plot", lambda *arguments: None)
-
-
 def scan(folder, phones, sections=None, bench=None, **options):
     with SimBench(phones, room="free", **bench or {}) as sim:
         source = Embedded(sim, settings_with(sim, **sections or {}))

@@ -40,6 +40,7 @@ def page(folder):
     return result.output, history[(history.phone == "'=Moto") & (history.check == "peak_db")]
 
 
+@pytest.mark.pictures
 def test_a_phone_is_held_to_its_first_run_under_each_setup(runs, tmp_path):
     for day, name in enumerate(("before", "quiet", "suite", "after"), 1):
         copy_of(runs / name, tmp_path / name, day=day, label=f"<b>{day}")

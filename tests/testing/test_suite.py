@@ -111,6 +111,7 @@ def test_reseated_phones_pass_with_no_move_and_no_second_process(tmp_path, basel
     assert float(values["low_khz_baseline"]) == pytest.approx(24, abs=0.2)
 
 
+@pytest.mark.pictures
 def test_changed_phones_fail_alone_and_say_how(tmp_path, baselines):
     def update_os(sim):
         reseat(sim)

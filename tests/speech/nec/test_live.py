@@ -1,5 +1,3 @@
-import subprocess
-
 import numpy as np
 import pytest
 from scipy.signal import correlate
@@ -12,7 +10,8 @@ from micbench.sim.bench import SimBench
 from micbench.speech.nec.live import run_live
 from micbench.speech.nec.live_shadow import LiveShadow
 from micbench.speech.nec.selector import SelectorStream
-from tests.benches import phone, settings_with, started, wait_for
+from tests.benches import phone, settings_with, wait_for
+from tests.forking import forked
 from tests.rig.safety_checks import watching
 
 
@@ -97,6 +96,6 @@ def test_the_watchdog_switches_off_after_a_kill(mixture, served, tmp_path):
     write_wav(tmp_path / "me.wav", mixture.target_references[0])
     arguments = "live", "--bench", served, "--seconds", "10min", "--reference", tmp_path / "me.wav"
     with watching(served) as is_on:
-        with started(*arguments, stderr=subprocess.DEVNULL):
+        with forked(tmp_path / "log", *arguments):
             wait_for(is_on, "the output to come on", pause_s=0.05)
         wait_for(lambda: not is_on(), "the output to go off")

@@ -1,6 +1,8 @@
 """Training, for a few steps each. Needs the train extra."""
 
 import shutil
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -14,9 +16,14 @@ from micbench.speech.encoder import voice_profile
 from micbench.speech.nec.selector import Selector
 from micbench.speech.networks import WEIGHTS_DIR, network
 from micbench.speech.spectra import Features, analyse
+from tests.needs import need
 
-torch = pytest.importorskip("torch")
-torch.set_num_threads(1)
+
+@pytest.fixture(scope="module", autouse=True)
+def torch():
+    """Imported here, so that only the worker that runs these tests pays for it."""
+    need(find_spec("torch"), "the train extra")
+    return import_module("torch")
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +67,7 @@ def test_bad_files_are_named(speech_dir, tmp_path):
         Teacher(noise / "broken.wav")
 
 
-def test_fitting_learns_and_resumes(tmp_path):
+def test_fitting_learns_and_resumes(tmp_path, torch):
     from micbench.speech.training.fitting import fit
 
     x = torch.eye(8)
@@ -80,7 +87,7 @@ def test_fitting_learns_and_resumes(tmp_path):
     assert loss_after(0.01)[1] == end
 
 
-def test_the_exported_selector_equals_the_network(tmp_path):
+def test_the_exported_selector_equals_the_network(tmp_path, torch):
     from micbench.speech.training.selector import export_selector
     from micbench.speech.training.selector_net import SelectorNet
 
@@ -97,7 +104,7 @@ def test_the_exported_selector_equals_the_network(tmp_path):
     assert mask == pytest.approx(model(*map(torch.from_numpy, inputs))[0].detach().numpy(), abs=2e-3)
 
 
-def test_exported_weights_load_back_and_another_network_is_refused(tmp_path):
+def test_exported_weights_load_back_and_another_network_is_refused(tmp_path, torch):
     from micbench.speech.training.selector import export_selector, load_selector
     from micbench.speech.training.selector_net import SelectorNet
 
@@ -119,9 +126,10 @@ def test_one_command_trains_on_from_the_shipped_selector(speech_dir, tmp_path):
     assert np.corrcoef(estimate.samples, mixture.target.samples)[0, 1] > 0.85
 
 
-def test_one_command_trains_the_papers_selector(speech_dir, tmp_path):
+def test_one_command_trains_the_papers_selector(speech_dir, tmp_path, torch, monkeypatch):
     from micbench.speech.training.paper import magnitudes
 
+    monkeypatch.setattr("micbench.speech.training.paper.CLIP", 8_000)  # The network stays at its full size.
     result = run("paper", speech_dir, "--out", tmp_path, "--minutes", 0.001, "--batch", 1, "--device", "cpu")
     assert result.exit_code == 0, result.exception
     mixed = magnitudes(torch.randn(1, 8000)).numpy()

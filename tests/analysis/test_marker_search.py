@@ -9,7 +9,7 @@ from micbench.signals.audio import Audio
 @pytest.mark.parametrize("early_s", [0.15, 0.05, 0.0001, 0, -0.5])
 def test_a_marker_across_two_stretches_of_a_long_recording_is_found_where_it_is(early_s):
     samples = np.random.default_rng(0).normal(0, 0.1, (STRETCH_S + 2) * RATE_HZ)
-    marker, times_s = markers.marker(7, RATE_HZ), [3, STRETCH_S - early_s]
+    marker, times_s = markers.marker(7, RATE_HZ), [3 - early_s, STRETCH_S - early_s]
     for time_s in times_s:
         samples[round(time_s * RATE_HZ) :][: len(marker)] += marker
     search = MarkerSearch(Audio(samples, RATE_HZ))

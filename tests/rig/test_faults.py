@@ -29,7 +29,10 @@ PHONE_FAULTS = {
 
 
 def striking(part, fault, times=1, after_s=1.0, sounds=1):
-    """Inject it that long into the run's nth sound: 1 is the pilot's reading, 2 the first sweep."""
+    """Inject it that long into the run's nth sound.
+
+    1 is the pilot's reading, 2 the sweep, 3 its check, 4 to 7 the calibration, and 8 to 10 the positions.
+    """
 
     def prepare(sim):
         faults = (sim.phones[VICTIM] if part == "phone" else getattr(sim, part)).faults
@@ -106,13 +109,13 @@ def test_a_clipping_phone_does_not_take_the_drive_below_the_generators_least(tmp
 
 
 def test_a_phone_lost_between_positions_gets_its_reason_not_a_bound(tmp_path):
-    rows = table3(tmp_path, pair(), prepare=striking("phone", "muted", math.inf, after_s=0, sounds=7))
+    rows = table3(tmp_path, pair(), prepare=striking("phone", "muted", math.inf, after_s=0, sounds=9))
     assert rows.status.tolist() == ["ok", "silent"]
 
 
 @pytest.mark.parametrize(
     ("sounds", "status"),
-    [(1, "no demodulation"), (3, "not square law"), (6, "off the distance law"), (7, "off the distance law")],
+    [(1, "no demodulation"), (3, "not square law"), (8, "bench changed"), (9, "off the distance law")],
 )
 def test_an_amplifier_that_goes_off_never_gives_a_figure(tmp_path, sounds, status):
     rows = table3(

@@ -25,6 +25,7 @@ from micbench.rig.safety.exposure import Exposure
 from micbench.runner.benches import Embedded
 from micbench.sim.bench import SimBench
 from tests.benches import SHORT_SWEEP, pair, phone, settings_with
+from tests.truth import against_truth, assert_rows_right
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
 CHECKED = {"emitter": {"sensitivity_db_spl": 90}, "safety": {"room": None, "operator_distance_m": 2}}
@@ -126,7 +127,9 @@ def test_carriers_over_the_exposure_limits_are_skipped_and_said_to_be(tmp_path):
     # so it must stay above the 20 kHz band's edge at 22.39 kHz.
     assert levels(*report.run.takes).query("drive_vpp == 1").carrier_hz.min() == 23_600
     assert "from 20 to 23.4 kHz were skipped" in report.terminal()
-    assert report.tables["table3"].rows.low_bound.tolist() == ["at most", ""]
+    # One phone's range reaches into them, so they are played at a lower drive, and its edge is no bound.
+    assert report.tables["table3"].rows.low_bound.tolist() == ["", ""]
+    assert_rows_right(against_truth(tmp_path))
 
 
 def test_exposure_counts_a_speech_signals_sidebands(tmp_path):

@@ -34,7 +34,7 @@ def whole(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("sign", ["journal.sqlite", "takes/00003", "takes/00006", "tables"])
+@pytest.mark.parametrize("sign", ["journal.sqlite", "takes/00003", "takes/00008", "tables"])
 def test_a_killed_run_resumes_to_the_same_tables(whole, tmp_path, sign):
     kill_and_resume(tmp_path, lambda: wait_for((tmp_path / sign).exists, sign), result_tables(whole))
 

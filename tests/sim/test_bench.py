@@ -11,6 +11,7 @@ from pytest import approx
 
 from micbench.sim.bench import SimBench
 from micbench.sim.clock import RealClock
+from micbench.sim.physics.acoustics import Placement
 from micbench.sim.truth import demodulated_db_spl
 from micbench_devices import AndroidPhone
 from micbench_devices.browser import BrowserHub
@@ -110,6 +111,9 @@ def test_a_resumed_run_equals_an_uninterrupted_one(key_path):
             rail_of(bench) as rail,
             phone_of(bench, key_path) as phone,
         ):
+            phone.connect()
+            phone.live_s()  # As the rig does, open the microphone and let it settle.
+            bench.clock.sleep(1)
             for number, distance_m in plan:
                 rail.move(distance_m)
                 bench.reseed(number)
@@ -143,7 +147,7 @@ def test_the_operator_does_what_is_asked():
         operator.ask("", "loudspeaker", place="emitter")
         operator.ask("", "confirm")
         assert distance_m == approx(1.2, abs=0.005)
-        assert list(vars(bench.room.placement).values()) == [distance_m, 0.02, 2, "emitter"]
+        assert bench.room.placement == Placement(distance_m, aim_m=0.02, seating=2, loudspeaker="emitter")
         assert bench.clock.monotonic() == 30
 
 

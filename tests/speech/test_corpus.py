@@ -83,11 +83,12 @@ def test_a_corpus_opens_as_distributed_from_any_level(tmp_path, layout):
         assert [[said.text for said in speaker.utterances] for speaker in speakers] == [["2 red boats."]] * 2
 
 
-def test_what_was_found_and_skipped_is_said(tmp_path, caplog):
+def test_what_was_found_and_skipped_is_said(tmp_path, capsys):
     put(tmp_path, {"a/1.qta": None, "a/1.txt": "Hello", "a/2.m4a": "broken", "b/1.amr": None, "b/x.xyz": ""})
     corpus = open_corpus(tmp_path)
     assert corpus.summary.startswith("speakers 2, recordings 2, minutes 0.0, texts 1, files skipped 2")
-    assert "2.m4a" in corpus.summary and ".xyz" in corpus.summary and corpus.summary in caplog.text
+    assert "2.m4a" in corpus.summary and ".xyz" in corpus.summary
+    assert corpus.summary in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["north/anna/1.wav", "clips/1.mp3", "train/1.wav"])

@@ -9,7 +9,7 @@ from scipy import fft
 
 from micbench.cli.babble import babble as command
 from micbench.errors import InputError, MissingExtraError
-from micbench.signals.audio import Audio, read_audio
+from micbench.signals.audio import Audio, read_audio, write_wav
 from micbench.speech.babble.babbler import BABBLE_RMS, DEFAULT_KIND, KINDS, Babbler, babble
 from micbench.speech.babble.converter import Converter
 from micbench.speech.babble.vocoder import analyse
@@ -122,8 +122,9 @@ def test_each_file_goes_to_the_speaker_whose_option_it_follows():
 
 
 @pytest.mark.parametrize(("out", "message"), [("words/a/talk.wav", "overwrite"), ("absent/x.wav", "exists")])
-def test_a_bad_out_is_refused_before_the_work(tmp_path, out, message):
+def test_a_bad_out_is_refused_before_the_work(tmp_path, monkeypatch, out, message):
+    monkeypatch.setattr("micbench.speech.babble.babbler.babble", lambda *_, **__: pytest.fail("work began"))
     (tmp_path / "words/a").mkdir(parents=True)
-    (tmp_path / "words/a/talk.wav").touch()
+    write_wav(tmp_path / "words/a/talk.wav", Audio(np.full(16_000, 0.1), 16_000))
     arguments = ["--kind", "generic", "--seconds", 1, "--corpus", tmp_path / "words", "--out", tmp_path / out]
     assert message in str(CliRunner().invoke(command, list(map(str, arguments))).exception)

@@ -27,6 +27,7 @@ ECHO_EVIDENCE = 6.0  # The gain in log likelihood that chance reaches in under o
 MIN_ECHO_POINTS, MIN_RIPPLES = 20, 2
 RIPPLE_DRIFT_HZ = 7_000  # An echo's strength follows the emitter's pattern, which changes over such a span.
 NOTCH_SPAN_HZ = 3_500
+SKIRT_DOUBT = 0.1  # Far under the top, a step also holds the echo of the one before.
 OUTLIER = 2.5  # Standard deviations.
 PRIOR_POINTS = 3  # The stated variances count as this many points, so that a short sweep has errors too.
 
@@ -142,7 +143,8 @@ def _find_echoes(model: _Model, terms: np.ndarray, lopsided: np.ndarray) -> dict
         return ripples
     seen = ECHO_DELAYS_S * np.median(np.diff(carriers_hz)) < 0.5
     delays_s = ECHO_DELAYS_S[seen & (ECHO_DELAYS_S * np.ptp(carriers_hz) >= MIN_RIPPLES)]
-    for _ in range(MAX_ECHOES if len(delays_s) else 0):
+    best_score, best_count = model.evidence(terms)[0].max(), 0
+    for count in range(1, 1 + (MAX_ECHOES if len(delays_s) else 0)):
         known = np.hstack([terms, *ripples.values()])
         trials = [
             (float(delay_s), size * _ripple_terms(model.points_hz, delay_s, lopsided))
@@ -150,11 +152,13 @@ def _find_echoes(model: _Model, terms: np.ndarray, lopsided: np.ndarray) -> dict
             for size in RIPPLE_SIZES_DB
         ]
         scores = [model.evidence(np.hstack([known, new]))[0].max() for _, new in trials]
-        if max(scores) < model.evidence(known)[0].max() + ECHO_EVIDENCE:
-            break
         best_s, shapes = trials[int(np.argmax(scores))]
         ripples[best_s] = shapes
-    return ripples
+        if (score := max(scores) - count * ECHO_EVIDENCE) > best_score:
+            best_score, best_count = score, count
+        elif count > best_count + 1:  # Two echoes may pay only together, since either keeps the curve supple.
+            break
+    return dict(list(ripples.items())[:best_count])
 
 
 def _echo(delay_s: float, ripple_db: np.ndarray, lopsided: np.ndarray) -> Echo:
@@ -205,7 +209,7 @@ def smooth(
     )
     lopsided = np.tanh((above_db - below_db) / 4 / DB_PER_NEPER)
     depth_db = rough_db.max() - rough_db
-    variance_db2 = variance_db2 + (0.05 * (depth_db - within_db).clip(0)) ** 2
+    variance_db2 = variance_db2 + (SKIRT_DOUBT * (depth_db - within_db).clip(0)) ** 2
     matters = depth_db <= within_db
     # A suppressor opens more slowly for a weak burst.
     offsets = np.column_stack([offsets, is_first * depth_db.clip(max=within_db) / 5])

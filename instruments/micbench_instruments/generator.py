@@ -9,7 +9,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from numpy.typing import ArrayLike
 
@@ -17,27 +17,13 @@ from . import scpi
 from .base import REAL_CLOCK, Clock, Instrument
 from .errors import InstrumentError, OutputOffError, SettingError, require_range
 from .scpi import Settings
+from .tuning import Headers, Tuner
 from .visa_link import VisaLink
 
-SOURCE_OHM = 50
-MAX_LOAD_OHM = 10_000
-MAX_FREQUENCY_HZ = 30e6
-MIN_OPEN_CIRCUIT_VPP, MAX_OPEN_CIRCUIT_VPP = 0.002, 20.0
-MIN_DRIVE_VPP = 0.001  # Into 50 ohm.
 LIMIT_HEADROOM = 1.005  # So that rounding cannot put a drive of max_vpp over the generator's own limit.
 ARMED_S = 3.0
 TRIAL_CARRIER_HZ, TRIAL_PROBE_HZ = 25_000, 1_000
 TRIAL_STEPS = 5
-
-
-class Headers(NamedTuple):
-    """How a maker names the settings that change within a take. `#` stands for the channel's number."""
-
-    output: str
-    carrier: str
-    probe: str
-    amplitude: str
-    depth: str
 
 
 class Generator(Instrument):
@@ -69,16 +55,11 @@ class Generator(Instrument):
         timeout_s: float = 2,
         clock: Clock = REAL_CLOCK,
     ) -> None:
-        require_range("max_vpp", max_vpp, MIN_DRIVE_VPP, math.inf)
-        require_range("load_ohm", load_ohm, 1, math.inf)
+        self._tuner = Tuner(self.headers, max_vpp, load_ohm, self.min_load_ohm)
         if channel not in (1, 2):
             raise SettingError(f"channel is {channel!r}, but must be 1 or 2")
-        self.max_vpp, self.min_vpp = max_vpp, MIN_OPEN_CIRCUIT_VPP / (1 + SOURCE_OHM / load_ohm)
+        self.max_vpp, self.min_vpp = max_vpp, self._tuner.min_vpp
         self._channel, self._clock = int(channel), clock
-        # The load setting only rescales the instrument's numbers, so a load beyond its range is scaled here.
-        self._load_ohm = round(min(max(load_ohm, self.min_load_ohm), MAX_LOAD_OHM))
-        self._setting_per_volt = (1 + SOURCE_OHM / load_ohm) / (1 + SOURCE_OHM / self._load_ohm)
-        self._top_vpp = MAX_OPEN_CIRCUIT_VPP / (1 + SOURCE_OHM / load_ohm)
         self._link = VisaLink(resource, visa_library, timeout_s)
         self._baseline: Settings | None = None  # What `_take_over` set. None when it must run again.
         self._expected: Settings = {}  # What must read back before the output may go on.
@@ -105,19 +86,19 @@ class Generator(Instrument):
         self, carrier_hz: float, drive_vpp: float, probe_hz: float, depth: float = 1.0
     ) -> None:
         """Put a probe tone on the carrier. Like every set-up, this leaves the output off."""
-        self._set_up(self._internal_am(self._tuning(carrier_hz, probe_hz, drive_vpp, depth)))
+        self._set_up(self._internal_am(self._tuner.settings(carrier_hz, probe_hz, drive_vpp, depth)))
 
     def set_external_am(
         self, carrier_hz: float, drive_vpp: float, depth: float = 1.0, suppressed_carrier: bool = False
     ) -> None:
         """Modulate from Modulation In, where `modulation_in_v` gives `depth`. Above 1 suits a weak source."""
         require_range("depth", depth := round(depth, 4), 0, self.max_external_depth)
-        tuning = self._tuning(carrier_hz, None, drive_vpp, None)
+        tuning = self._tuner.settings(carrier_hz, None, drive_vpp, None)
         # The generator reckons with a full-scale input, though the source is too weak to give one.
         swing = max(depth if suppressed_carrier else (1 + depth) / 2, 1)
-        if swing > 1 and drive_vpp * swing > self._top_vpp:
+        if swing > 1 and drive_vpp > (most_vpp := self._tuner.top_vpp / swing):
             raise SettingError(
-                f"at a depth setting of {depth:.0%}, the generator can drive {self._top_vpp / swing:.3g} Vpp "
+                f"at a depth setting of {depth:.0%}, the generator can drive {most_vpp:.3g} Vpp "
                 f"and not {drive_vpp:g}. Lower the drive, and raise the amplifier's gain"
             )
         self._set_up(self._external_am(tuning, depth, suppressed_carrier), drive_vpp * swing)
@@ -127,7 +108,7 @@ class Generator(Instrument):
     ) -> None:
         """Retune an internal AM set-up, leaving the output as it is. Only what has changed is sent."""
         with self._off_on_failure():
-            tuning = self._tuning(carrier_hz, probe_hz, drive_vpp, depth)
+            tuning = self._tuner.settings(carrier_hz, probe_hz, drive_vpp, depth)
             changes = {
                 header: value for header, value in tuning.items() if self._expected.get(header) != value
             }
@@ -268,9 +249,9 @@ class Generator(Instrument):
             self._baseline = self._take_over()
         limit_vpp = max(self.max_vpp, swing_vpp) * LIMIT_HEADROOM
         limit, amplitude = self._limit(
-            limit_vpp * self._setting_per_volt if limit_vpp < self._top_vpp else None
+            limit_vpp * self._tuner.setting_per_volt if limit_vpp < self._tuner.top_vpp else None
         )
-        self.own_limit_vpp = amplitude and amplitude / self._setting_per_volt
+        self.own_limit_vpp = amplitude and amplitude / self._tuner.setting_per_volt
         self._apply({self.headers.output: False, **self.idle, **limit})
         return {**self._baseline, **limit}
 
@@ -278,28 +259,6 @@ class Generator(Instrument):
         self._expected = {**standing, **settings}
         self._apply(settings)
         self._apply({}, self._expected)
-
-    def _tuning(
-        self, carrier_hz: float, probe_hz: float | None, drive_vpp: float | None, depth: float | None
-    ) -> dict[str, float]:
-        """The settings for those values that are given."""
-        require_range("carrier_hz", carrier_hz, 1e-6, MAX_FREQUENCY_HZ)
-        tuning = {self.headers.carrier: carrier_hz}
-        if probe_hz is not None:
-            require_range("probe_hz", probe_hz, 1e-6, MAX_FREQUENCY_HZ)
-            tuning[self.headers.probe] = probe_hz
-        if drive_vpp is not None:
-            tuning[self.headers.amplitude] = self._amplitude(drive_vpp)
-        if depth is not None:
-            require_range("depth", depth, 0, 1)
-            tuning[self.headers.depth] = round(100 * depth, 2)
-        return tuning
-
-    def _amplitude(self, drive_vpp: float) -> float:
-        if drive_vpp > self.max_vpp:
-            raise SettingError(f"a drive of {drive_vpp:g} Vpp is above max_vpp, {self.max_vpp:g} Vpp")
-        require_range("drive_vpp", drive_vpp, self.min_vpp, self.max_vpp)
-        return drive_vpp * self._setting_per_volt
 
     def _apply(self, changes: Settings, read_back: Settings | None = None) -> bool:
         """Make the changes and check the settings of `read_back`. Returns whether the output is on."""

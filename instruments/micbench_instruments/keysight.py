@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from . import scpi
 from .errors import InstrumentError, SettingError, require_range
-from .generator import MIN_DRIVE_VPP as MIN_DRIVE_VPP
 from .scpi import Settings
 from .scpi_generator import ScpiGenerator
 from .visa_link import VisaLink
@@ -35,9 +34,9 @@ class Keysight33500B(ScpiGenerator):
         if not self.has_arb:
             super().load_waveform(samples, rate_hz, drive_vpp)
         require_range("rate_hz", rate_hz, 1, 250e6)
-        self._amplitude(drive_vpp)
+        self._tuner.amplitude(drive_vpp)
         codes, peak = _dac_codes(samples)
-        amplitude = self._amplitude(drive_vpp * peak)
+        amplitude = self._tuner.amplitude(drive_vpp * peak)
         with self._off_on_failure():
             standing = self._begin_set_up()
             self._upload(codes)

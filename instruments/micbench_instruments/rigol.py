@@ -62,7 +62,7 @@ class RigolDg(ScpiGenerator):
         scale = self._scale()
         self._apply({**OTHER_MODES, **scale, "SOUR#:FUNC": "SIN", "SOUR#:VOLT:OFFS": 0}, OTHER_MODES)
         # Only a real change mends a setting that reads back rightly but was cancelled.
-        least_vpp = 1.1 * self.min_vpp * self._setting_per_volt
+        least_vpp = 1.1 * self.min_vpp * self._tuner.setting_per_volt
         for factor in (2, 1):
             values = (factor * TRIAL_CARRIER_HZ, factor * TRIAL_PROBE_HZ, factor * least_vpp, 100 / factor)
             self._apply(dict(zip(self.headers[1:], values, strict=True)))

@@ -1,7 +1,8 @@
 """The SCPI commands for AM that Keysight's and Rigol's generators have in common."""
 
-from .generator import Generator, Headers
+from .generator import Generator
 from .scpi import Settings
+from .tuning import Headers
 
 
 class ScpiGenerator(Generator):
@@ -18,7 +19,7 @@ class ScpiGenerator(Generator):
 
     def _scale(self) -> Settings:
         """The settings that fix what an amplitude means."""
-        return {"OUTP#:LOAD": self._load_ohm, "SOUR#:VOLT:UNIT": "VPP", "OUTP#:POL": "NORM"}
+        return {"OUTP#:LOAD": self._tuner.load_setting_ohm, "SOUR#:VOLT:UNIT": "VPP", "OUTP#:POL": "NORM"}
 
 
 def _am(tuning: Settings, source: Settings) -> Settings:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from . import scpi
 from .errors import InstrumentError, SettingError
-from .generator import Generator, Headers
+from .generator import Generator
 from .scpi import Settings
+from .tuning import Headers
 from .visa_link import VisaLink
 
 # A setting is named by its command up to the value, as in "C1:MDWV AM,FRQ".
@@ -66,7 +67,7 @@ class SiglentSdg(Generator):
         return _look_up(self._link, asked)  # It answers only once the commands have run.
 
     def _take_over(self) -> Settings:
-        scale: Settings = {"C#:OUTP LOAD": self._load_ohm, "C#:OUTP PLRT": "NOR"}
+        scale: Settings = {"C#:OUTP LOAD": self._tuner.load_setting_ohm, "C#:OUTP PLRT": "NOR"}
         self._apply({**PLAIN_SINE, **scale}, scale)
         self._ceiling_vpp = 0.0
         return scale

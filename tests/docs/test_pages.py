@@ -1,11 +1,13 @@
 """Whatever a page links to, types or imports is there."""
 
 import ast
+import re
 from urllib.parse import unquote, urlsplit
 
 import click
 import pytest
 
+from micbench.carriers import power, table3
 from micbench.cli import micbench
 from micbench.cli.running import analysis_command
 from micbench.runner.experiments import find_experiment
@@ -70,3 +72,10 @@ def test_programs_import_names_that_exist(page):
         for statement in ast.parse(program).body:
             if isinstance(statement, ast.ImportFrom):
                 exec(ast.unparse(statement), {})
+
+
+@pytest.mark.parametrize(("name", "columns"), [("table3.csv", table3.COLUMNS), ("power.csv", power.COLUMNS)])
+def test_the_page_on_runs_explains_every_column(name, columns):
+    section = (DOCS / "runs.md").read_text("utf-8").split(f"### {name}")[1].split("###")[0]
+    explained = ", ".join(re.findall(r"^\| `(.+?)` \|", section, re.M)).split(", ")
+    assert sorted(explained) == sorted(columns)

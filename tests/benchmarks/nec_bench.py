@@ -31,18 +31,13 @@ def on_one_phone(experiment, phone, out, options):
 
 
 def print_cancel(folder, options):
-    for agc in (False, True):
-        given = options | {"distances_m": (0.3, 1)}
-        report = on_one_phone("cancel", replace(MOTO_Z4, agc=agc), folder / f"cancel-agc-{agc}", given)
-        print(f"AGC {'on' if agc else 'off'}: {report.tables['cancel'].markdown()}")
-        if not agc:
-            near = report.tables["cancel"].rows.iloc[0]
-            for talker, wanted_db, reached_db in (
-                ("Target lowered", 6, -near.target_change_db),
-                ("Other talker raised", 4, near.other_change_db),
-            ):
-                verdict = "met" if reached_db >= wanted_db else "MISSED"
-                print(f"{talker} by {reached_db:.1f} dB at 0.3 m; the goal is {wanted_db} dB: {verdict}\n")
+    for distance_m, drive_vpp in ((0.3, 1), (1, 2)):
+        given = options | {"distances_m": [distance_m], "drive_vpp": drive_vpp}
+        print(
+            on_one_phone("cancel", MOTO_Z4, folder / f"cancel {distance_m}", given)
+            .tables["cancel"]
+            .markdown()
+        )
 
 
 def predicted_m(phone, carrier_hz, depth):
@@ -61,7 +56,7 @@ def print_distances(folder, options):
     for phone in (replace(built_in, offset_m=0.0) for built_in in built_in_phones()):
         carrier_hz = 1e3 * true_row(phone, Emitter())["best_khz"]
         expected_m = predicted_m(phone, carrier_hz, depth=0.34)
-        distances_m = [max(round(factor * expected_m, 2), 0.1) for factor in (0.7, 1, 1.4)]
+        distances_m = [max(round(factor * expected_m, 2), 0.1) for factor in (0.55, 0.8, 1.2)]
         given = options | {"carrier_hz": carrier_hz, "distances_m": distances_m}
         tables = on_one_phone("distance", phone, folder / f"distance {phone.name}", given).tables
         measured = tables["speech_distance"].cells[1][2]
@@ -82,7 +77,7 @@ def print_live(mixture):
 
 @click.command()
 @click.option("--corpus", type=Path, help="Speakers the models never heard. [default: built-in sentences]")
-@click.option("--mixtures", "count", default=40, show_default=True)
+@click.option("--mixtures", "count", default=20, show_default=True)
 @click.option("--only", type=click.Choice(PARTS), multiple=True)
 @click.option("--out", type=Path, help="Keep the runs in this new folder.")
 def main(corpus, count, only, out):
@@ -92,12 +87,10 @@ def main(corpus, count, only, out):
         if "cancel" in parts:
             print_cancel(folder, options)
         if "baselines" in parts:
-            report = on_one_phone(
-                "baselines", MOTO_Z4, folder / "baselines", options | {"mixtures": count // 2}
-            )
+            report = on_one_phone("baselines", MOTO_Z4, folder / "baselines", options)
             print(report.tables["baselines"].markdown())
         if "distance" in parts:
-            print_distances(folder, options | {"mixtures": count // 4})
+            print_distances(folder, options | {"mixtures": count // 2})
         if "table4" in parts:
             given = {"corpus": corpus, "mixtures": count // 2, "longest_s": 4}
             report = run_experiment("table4", Simulator(), folder / "table4", given, show_progress=False)

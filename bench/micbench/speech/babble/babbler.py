@@ -1,8 +1,6 @@
 """Babble to mask speech: generic, MyBabble's (in the speaker's own voice), and a denser one."""
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -27,8 +25,6 @@ _FADE = RATE_HZ // 100
 
 Talker = Callable[[np.random.Generator], np.ndarray]
 """Says a few new seconds on each call."""
-Track = tuple[Talker, float]
-"""One voice in the babble, and its gain."""
 
 
 STYLES = {"mybabble": Style(), "dense": Style.read(WEIGHTS_DIR / "dense.json")}
@@ -65,7 +61,6 @@ class Babbler:
     """Babble against whoever speaks in `references`, and in `second_references` if two people talk.
 
     The words come from `corpus`, or else from built-in synthetic speech; never from the references.
-    With `tracks`, there are that many voices at equal levels.
     """
 
     def __init__(
@@ -82,11 +77,10 @@ class Babbler:
         if tracks is not None and not len(speakers) <= tracks <= MAX_TRACKS:
             raise InputError(f"Babble takes from {len(speakers)} to {MAX_TRACKS} tracks, not {tracks}")
         if kind == "generic":
-            self._tracks = [(talker, 1.0) for talker in _strangers(tracks or GENERIC_TRACKS, corpus)]
+            self._tracks = _strangers(tracks or GENERIC_TRACKS, corpus)
         else:
-            style = replace(STYLES[kind], tracks=tracks, falloff_db=0) if tracks else STYLES[kind]
             voices = [converted_speech(clips, corpus) for clips in speakers]
-            self._tracks = styled_tracks(voices, style)[:tracks]
+            self._tracks = styled_tracks(voices, STYLES[kind], tracks)
 
     def make(self, seconds: float, seed: int | None = None) -> Audio:
         """At 16 kHz and BABBLE_RMS. With no seed, the operating system's randomness decides."""
@@ -105,17 +99,16 @@ def converted_speech(references: Sequence[Audio], corpus: Corpus | None = None) 
     )
 
 
-def styled_tracks(voices: Sequence[Frames], style: Style) -> list[Track]:
-    """The style's tracks, shared equally between the voices. Their number is rounded up to allow that."""
+def styled_tracks(voices: Sequence[Frames], style: Style, count: int | None = None) -> list[Talker]:
+    """That many tracks, or the style's own number, in which the voices take turns."""
     talkers = [partial(_converted_phrase, style.applied_to(voice), style) for voice in voices]
-    ranks = range(math.ceil(style.tracks / len(voices)))
-    return [(talker, 10 ** (-rank * style.falloff_db / 20)) for rank in ranks for talker in talkers]
+    return [talkers[at % len(voices)] for at in range(count or style.tracks + style.tracks % len(voices))]
 
 
-def sum_tracks(tracks: Sequence[Track], seconds: float, seed: int | None) -> Audio:
+def sum_tracks(tracks: Sequence[Talker], seconds: float, seed: int | None) -> Audio:
     total = np.zeros(round(seconds * RATE_HZ), np.float32)
-    for (talker, gain), rng in zip(tracks, np.random.default_rng(seed).spawn(len(tracks)), strict=True):
-        _add_track(total, talker, gain, rng)
+    for talker, rng in zip(tracks, np.random.default_rng(seed).spawn(len(tracks)), strict=True):
+        _add_track(total, talker, rng)
     total *= BABBLE_RMS / Audio(total, RATE_HZ).rms
     return Audio(total.clip(-1, 1, out=total), RATE_HZ)
 
@@ -125,12 +118,12 @@ def _check_length(seconds: float) -> None:
         raise InputError(f"Babble can last from 0.01 s to {MAX_S / 3600:g} hours, not {seconds:g} s")
 
 
-def _add_track(total: np.ndarray, talker: Talker, gain: float, rng: np.random.Generator) -> None:
+def _add_track(total: np.ndarray, talker: Talker, rng: np.random.Generator) -> None:
     fade = np.sin(np.linspace(0, np.pi / 2, _FADE))
     at = -_FADE  # So the babble is at full strength from its first sample.
     while at < len(total):
         phrase = talker(rng)
-        phrase = gain * phrase / (phrase.std() + 1e-12)
+        phrase = phrase / (phrase.std() + 1e-12)
         phrase[:_FADE] *= fade
         phrase[-_FADE:] *= fade[::-1]
         inside = phrase[max(-at, 0) : len(total) - at]

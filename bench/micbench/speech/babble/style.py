@@ -16,8 +16,6 @@ class Style:
     """The defaults change nothing, and are the MyBabble paper's."""
 
     tracks: int = 8
-    falloff_db: float = 0.0
-    """Each further track is this much weaker. One clear voice misleads, and the others fill its gaps."""
     tempo: float = 1.0
     range_db: float = np.inf
     """Frames this far below the loud ones count as pauses, and are cut."""
@@ -25,10 +23,8 @@ class Style:
     """0 keeps the speech's own rise and fall in level, and 1 removes it."""
     contrast: float = 1.0
     """Scales how far each sound's envelope lies from the speaker's average."""
-    pitch: float = 1.0
-    """Scales the speaker's median pitch."""
     pitch_swing: float = 1.0
-    """Scales how far the pitch strays from that median."""
+    """Scales how far the pitch strays from the speaker's median."""
     colour: float = 1.0
     """1 keeps the speaker's long-time spectrum, and 0 is white. Weak bands are the cheapest to mask."""
     octaves_db: tuple[float, ...] = (0.0,) * len(OCTAVES_HZ)
@@ -50,7 +46,7 @@ class Style:
         median_hz = np.median(speech.pitch_hz[speech.pitch_hz > 0])
         swing = np.where(speech.pitch_hz > 0, (speech.pitch_hz / median_hz) ** self.pitch_swing, 0)
         mean, level = speech.shape.mean(axis=0), (1 - self.flattening) * speech.level
-        styled = Frames(self.pitch * median_hz * swing, mean + self.contrast * (speech.shape - mean))
+        styled = Frames(median_hz * swing, mean + self.contrast * (speech.shape - mean))
         for _ in range(3):  # Setting either disturbs the other, less each time.
             styled = styled.with_level(level).with_spectrum(spectrum)
         return styled

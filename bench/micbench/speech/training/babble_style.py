@@ -21,15 +21,13 @@ from micbench.speech.trials.targets import Sentence, Target, joined, open_target
 
 log = logging.getLogger(__name__)
 
-# Each setting's step in the search, and its limits.
+# Each setting's step in the search, and its limits. The tracks and the pitch are left out: one voice at
+# another pitch beats the search's briefly trained mask, and a fully trained one then removes it easily.
 SETTINGS = {
-    "falloff_db": (1.5, 0, 12),
     "tempo": (0.2, 0.8, 2.5),
     "range_db": (4, 10, 50),
     "flattening": (0.15, -0.5, 1),
     "contrast": (0.15, 0.5, 2),
-    "pitch": (0.06, 0.7, 1.3),
-    "pitch_swing": (0.25, 0.1, 2),
     "colour": (0.1, 0, 1),
 }
 STEPS, LOWEST, HIGHEST = np.transpose([*SETTINGS.values(), *[(2, -20, 20)] * len(OCTAVES_HZ)])

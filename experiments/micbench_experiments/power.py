@@ -44,7 +44,7 @@ def analyze(run: Run, report: Report) -> None:
     )
     title = "The least drive that reaches each distance"
     report.table("power", summary, title=title, notes=notes, judged=not all_have_results)
-    level = "level_db" if run.conditions.meter_tolerance_db is None else "level_db_spl"
+    level = "level_db_spl" if run.conditions.has_meter else "level_db"
     report.data("levels", rows[["phone", "distance_m", "carrier_hz", "drive_vpp", "status", level]])
     if rows[level].notna().any():
         _plot(report, rows, level, summary.groupby("phone").carrier_khz.first())

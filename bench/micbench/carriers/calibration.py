@@ -110,10 +110,12 @@ def calibration_of(
     # The meter's error is taken as uniform within its tolerance.
     errors_db = [tolerance_db / 3**0.5, METER_PLACE_DB, SUPPRESSOR_DB * suppresses]
     for index, take in enumerate(takes):
-        reading = next((it for it in readings if it.label == CALIBRATION and it.number > take.number), None)
+        reading = next(
+            (later for later in readings if later.label == CALIBRATION and later.number > take.number), None
+        )
         if take.label == CALIBRATION and take.clips[phone].status == Status.OK and reading:
             # After a pause the pilot is read again. Whichever reading belongs with the chirps corrects least.
-            pilots = {it.entry.pilot for it in takes[max(index - 1, 0) : index + 2] if it.entry.pilot}
+            pilots = {near.entry.pilot for near in takes[max(index - 1, 0) : index + 2] if near.entry.pilot}
             options = [_calibration(take, reading, pilot, phone) for pilot in pilots]
             best = min(options, key=lambda option: abs(option.correction_db), default=None)
             if best and abs(best.correction_db) <= MOST_CORRECTION_DB and not reading.under_range:

@@ -100,10 +100,12 @@ def worst_position(law: DistanceLaw, wanted_m: float, tolerance_db: float) -> Po
     A phone is judged on the way to `wanted_m`, and not where it has long stopped working.
     """
     telling_m = telling_distances_m(
-        [it.distance_m for it in law.positions], law.response.distance_m, wanted_m
+        [position.distance_m for position in law.positions], law.response.distance_m, wanted_m
     )
     excess_db = {
-        it: abs(it.offset_db) - 3.5 * it.error_db for it in law.positions if it.distance_m in telling_m
+        position: abs(position.offset_db) - 3.5 * position.error_db
+        for position in law.positions
+        if position.distance_m in telling_m
     }
     worst = max(excess_db, key=excess_db.__getitem__)
     return worst if excess_db[worst] > tolerance_db else None

@@ -91,8 +91,11 @@ class DistanceLaw:
     def near_a_surface(self) -> "DistanceLaw":
         """The same, with the errors of an echo that shifts even the nearest levels."""
         positions = (
-            replace(it, error_db=float(np.hypot(it.error_db, NEAR_SURFACE_ERRORS_DB[it in self.further])))
-            for it in self.positions
+            replace(
+                position,
+                error_db=float(np.hypot(position.error_db, NEAR_SURFACE_ERRORS_DB[position in self.further])),
+            )
+            for position in self.positions
         )
         return replace(self, positions=tuple(positions))
 
@@ -116,7 +119,7 @@ class DistanceLaw:
         A position counts by its own error, and by how far the law must carry it.
         """
         at_m, offsets_db, errors_db = np.transpose(
-            [(it.distance_m, it.offset_db, it.error_db) for it in self.positions]
+            [(position.distance_m, position.offset_db, position.error_db) for position in self.positions]
         )
         air_db = 2 * self.conditions.air.loss_db_per_m(self.response.best.hz) * (at_m - distance_m)
         law_variance = (LAW_ERROR_DB_PER_DOUBLING * np.log2(at_m / distance_m)) ** 2 + (

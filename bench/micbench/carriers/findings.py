@@ -80,7 +80,9 @@ def findings(
     results: dict[str, Finding | Problem] = {}
     all_takes, all_readings = run.takes, run.readings
     for batch in sorted({phone.batch for phone in run.phones}):
-        takes = [it for it in all_takes if (it.placement.batch, it.placement.seating) == (batch, seating)]
+        takes = [
+            take for take in all_takes if (take.placement.batch, take.placement.seating) == (batch, seating)
+        ]
         readings = [reading for reading in all_readings if reading.placement.batch == batch]
         phones = [phone.name for phone in run.phones if phone.batch == batch]
         results |= _Stack(takes, readings, criterion, band_db, law_tolerance_db).findings(phones)
@@ -117,7 +119,9 @@ class _Stack:
         good = {phone: result for phone, result in results.items() if isinstance(result, Finding)}
         laws = [finding.law for finding in good.values()]
         is_near_surface, drift = has_near_surface(laws), _drift_problem(laws)
-        return results | {phone: self._judged(it, is_near_surface, drift) for phone, it in good.items()}
+        return results | {
+            phone: self._judged(finding, is_near_surface, drift) for phone, finding in good.items()
+        }
 
     def _measured(
         self, response: Response, calibration: Calibration, rows: pd.DataFrame, near: tuple[Response, ...]
@@ -145,8 +149,9 @@ class _Stack:
         """With what all the phones together say of the room and the bench, and tested against the law."""
         law, emitter_is_clean = finding.law, was_listened_to(self.readings)
         law = law.near_a_surface() if is_near_surface else law
-        has_meter = law.conditions.meter_tolerance_db is not None
-        wanted_m = predicted_distance_m(law, self.criterion) if has_meter else law.response.distance_m
+        wanted_m = (
+            predicted_distance_m(law, self.criterion) if law.conditions.has_meter else law.response.distance_m
+        )
         stray = worst_position(law, wanted_m, self.law_tolerance_db) if len(law.positions) > 1 else None
         if drift or not stray:
             return replace(finding, law=law, law_problem=drift)

@@ -42,7 +42,12 @@ def bracketing_positions_m(
 
 def has_near_surface(laws: Iterable[DistanceLaw]) -> bool:
     """Whether a surface is so near the beam that its ripple on the sweep is too slow to be taken out."""
-    firsts = [it for law in laws for it in law.further[:1] if it.distance_m < 3 * law.response.distance_m]
+    firsts = [
+        position
+        for law in laws
+        for position in law.further[:1]
+        if position.distance_m < 3 * law.response.distance_m
+    ]
     echoes_db = [position.echo_db for position in firsts if position.is_resolved]
     return bool(echoes_db) and float(np.median(echoes_db)) > NEAR_SURFACE_ECHO_DB
 

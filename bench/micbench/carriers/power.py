@@ -11,7 +11,14 @@ from micbench.carriers.distance import Criterion
 from micbench.carriers.distortion import listen_to_emitter
 from micbench.carriers.findings import Finding, findings
 from micbench.carriers.positions import Visits
-from micbench.carriers.problems import COMPRESSED, NO_DEMODULATION, NOT_SQUARE_LAW, RUN_STOPPED, Problem
+from micbench.carriers.problems import (
+    COMPRESSED,
+    NO_DEMODULATION,
+    NOT_SQUARE_LAW,
+    RUN_STOPPED,
+    UNDER_THE_NOISE,
+    Problem,
+)
 from micbench.carriers.response import Response
 from micbench.carriers.responses import SWEEP
 from micbench.carriers.sweeps import laid_out, phones_to_attach, sweep_carriers
@@ -22,7 +29,6 @@ from micbench.runs.take import Take
 from micbench.signals.stimuli import Sweep
 
 GRID = "grid"  # The label of the takes that were asked for.
-UNDER_THE_NOISE = "under the noise"
 DWELL_S = 0.12
 BAND_DB = 3  # Only the top of the curve is used.
 BETWEEN_STEP_HZ, MOST_BETWEEN = 100, 100
@@ -87,9 +93,9 @@ def _grid_levels(run: Run) -> pd.DataFrame:
 def _without_overdriven(rows: pd.DataFrame, results: Mapping[str, Finding | Problem]) -> pd.DataFrame:
     """Clipping ahead of an AGC passes a take's checks, and reads high. The sweeps know where it begins."""
     most_db = {
-        phone: it.response.highest_level_db - it.correction_db
-        for phone, it in results.items()
-        if isinstance(it, Finding) and it.response.slope > MOST_SLOPE
+        phone: result.response.highest_level_db - result.correction_db
+        for phone, result in results.items()
+        if isinstance(result, Finding) and result.response.slope > MOST_SLOPE
     }
     is_over = rows.level_db > rows.phone.map(most_db).astype(float)
     blank = {name: rows[name].mask(is_over) for name in ("level_db", "level_db_spl")}
@@ -111,7 +117,7 @@ def _row(
         row["slope"] = np.polyfit(20 * np.log10(line.drive_vpp), line.level_db, 1)[0]
     if finding.law_problem:
         return row | {"status": finding.law_problem.status, "note": finding.law_problem.detail}
-    if run.conditions.meter_tolerance_db is None:
+    if not run.conditions.has_meter:
         return row | {"note": "no meter"}
     offset_db, error_db = law.offset_db(distance_m)
     needed_db = criterion.level_db_spl(distance_m)
@@ -148,7 +154,7 @@ def power_tables(run: Run, criterion: Criterion) -> tuple[pd.DataFrame, pd.DataF
         for distance_m in sorted(run.options.distances_m)
     ]
     corrections_db = rows.phone.map(
-        {phone: it.correction_db for phone, it in results.items() if isinstance(it, Finding)}
+        {phone: result.correction_db for phone, result in results.items() if isinstance(result, Finding)}
     )
     corrected = {
         name: rows[name] + corrections_db.astype(float).fillna(0) for name in ("level_db", "level_db_spl")

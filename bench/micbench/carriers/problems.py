@@ -5,6 +5,7 @@ from dataclasses import dataclass
 NOT_MEASURED = "not measured"
 NO_DEMODULATION = "no demodulation"
 TOO_WEAK = "too weak"
+UNDER_THE_NOISE = "under the noise"
 COMPRESSED = "compressed"
 NOT_SQUARE_LAW = "not square law"
 SLOPE_NOT_CHECKED = "slope not checked"

@@ -43,31 +43,29 @@ def _carrier_columns(name: str, edges: Sequence[Edge]) -> dict:
 
 def _pooled_distance(distances: Sequence[Distance]) -> Distance:
     # The meter's error is the same in every seating, so the interval does not shrink with repeats.
-    middle, low, high = np.log([(it.distance_m, it.low_m, it.high_m) for it in distances]).T
+    middle, low, high = np.log(
+        [(distance.distance_m, distance.low_m, distance.high_m) for distance in distances]
+    ).T
     mean, spread = middle.mean(), _mean_error(middle)
     ends = mean - np.hypot(mean - low.mean(), spread), mean + np.hypot(high.mean() - mean, spread)
     distance_m, low_m, high_m = np.exp([mean, *ends])
     return Distance(distance_m, low_m, high_m, max(distance.bound for distance in distances))
 
 
-def tone_distance(finding: Finding, criterion: Criterion) -> Distance | Problem | None:
-    """The maximum distance in one seating. None without a meter."""
-    if finding.law_problem or finding.law.conditions.meter_tolerance_db is None:
-        return finding.law_problem
+def bounded_distance(finding: Finding, criterion: Criterion) -> Distance:
+    """Where the criterion is met, as a bound if that lies beyond the positions or the carriers tried."""
     distance = measured_distance(finding.law, criterion, finding.level_error_db).within(*finding.visited_m)
-    if distance.bound and finding.failed_visit:
-        return finding.failed_visit
     if finding.response.best.bound and not distance.bound:
         return distance.at_least(distance.distance_m)  # A better carrier may lie beyond the sweep.
     return distance
 
 
-def _speech_distance(finding: Finding, criterion: SpeechCriterion) -> Distance:
-    """A prediction, which may reach in to half of the nearest position."""
-    near_m, far_m = finding.visited_m
-    distance = measured_distance(finding.law, criterion, finding.level_error_db).within(near_m / 2, far_m)
-    is_only_least = finding.response.best.bound and not distance.bound
-    return distance.at_least(distance.distance_m) if is_only_least else distance
+def tone_distance(finding: Finding, criterion: Criterion) -> Distance | Problem | None:
+    """The maximum distance in one seating. None without a meter."""
+    if finding.law_problem or not finding.law.conditions.has_meter:
+        return finding.law_problem
+    distance = bounded_distance(finding, criterion)
+    return finding.failed_visit if distance.bound and finding.failed_visit else distance
 
 
 def _notes(findings: Sequence[Finding], linear_vpp: float) -> list[str]:
@@ -102,7 +100,10 @@ def _response_columns(response: Response) -> dict:
 
 def _unconfirmed(findings: Sequence[Finding]) -> Problem | None:
     """An emitter's own sound hardly depends on the carrier, so a band with two edges speaks for itself."""
-    if any(it.is_confirmed or not (it.response.low.bound or it.response.high.bound) for it in findings):
+    if any(
+        finding.is_confirmed or not (finding.response.low.bound or finding.response.high.bound)
+        for finding in findings
+    ):
         return None
     if np.isnan(findings[0].response.distance_m) or np.ptp(findings[0].response.curve.level_db) > 10:
         return None
@@ -122,7 +123,7 @@ def table3_row(
     if not findings:
         problem = problems[-1] if problems else RUN_STOPPED
         if problem.status == NO_DEMODULATION:
-            row["floor_db"] = max(it.floor_db for it in problems if it.floor_db is not None)
+            row["floor_db"] = max(problem.floor_db for problem in problems if problem.floor_db is not None)
         return row | {"status": problem.status, "note": problem.detail}
 
     responses = [finding.response for finding in findings]
@@ -140,7 +141,9 @@ def table3_row(
             "distance_bound": distance.bound,
         }
     if speech and distances:
-        hidden = _pooled_distance([_speech_distance(it, speech) for it in findings if not it.law_problem])
+        hidden = _pooled_distance(
+            [bounded_distance(finding, speech) for finding in findings if not finding.law_problem]
+        )
         row |= {
             "speech_distance_m": hidden.distance_m,
             "speech_low_m": hidden.low_m,

@@ -68,11 +68,14 @@ def _phone_note(row: Any, unit: str, others_demodulate: bool, question: str) -> 
 def _echo_notes(good: Mapping[str, Finding], speed_m_per_s: float) -> list[str]:
     """The echoes that most phones met, so that the engineer can find the surfaces."""
     echoes = sorted(
-        (echo for it in good.values() for echo in it.response.curve.echoes), key=lambda echo: echo.delay_s
+        (echo for finding in good.values() for echo in finding.response.curve.echoes),
+        key=lambda echo: echo.delay_s,
     )
     starts = np.flatnonzero(np.diff([echo.delay_s * 1e3 for echo in echoes]) > SAME_ECHO_MS) + 1
     notes = []
-    for group in np.split(np.array([(it.delay_s, it.strength_db, it.ripple_db) for it in echoes]), starts):
+    for group in np.split(
+        np.array([(echo.delay_s, echo.strength_db, echo.ripple_db) for echo in echoes]), starts
+    ):
         if 2 * len(group) >= len(good):
             delay_s, strength_db, ripple_db = np.median(group, axis=0)
             notes.append(
@@ -99,7 +102,7 @@ def _method_notes(
         f"{criterion.margin_db:g} dB above a talker at the emitter ({criterion.talker_db_spl:g} dB SPL at "
         f"5 cm). Its interval includes the meter's ±{run.conditions.meter_tolerance_db} dB, its place "
         "and the room."
-        if run.conditions.meter_tolerance_db is not None
+        if run.conditions.has_meter
         else "Without a meter, levels are relative and there is no distance.",
         "The emitter's response is taken out of the carrier columns."
         if run.conditions.emitter_curve
@@ -147,9 +150,9 @@ def report_table3(run: Run, report: Report) -> None:
     good = {
         phone: first
         for phone, own in results.items()
-        if (first := next((it for it in own if isinstance(it, Finding)), None))
+        if (first := next((result for result in own if isinstance(result, Finding)), None))
     }
-    unit = "dB against the pilot" if run.conditions.meter_tolerance_db is None else "dB SPL"
+    unit = "dB SPL" if run.conditions.has_meter else "dB against the pilot"
     witnessed, is_imported = stacked_with(run.phones, good), run.header.origin == "imported"
     question = "is the amplifier on, and aimed?" + " Was the file played at 192 kHz?" * is_imported
     notes = [
@@ -165,9 +168,8 @@ def report_table3(run: Run, report: Report) -> None:
         _plot_responses(report, good, options.band_db, unit)
         _plot_distances(report, good, criterion)
     if not is_imported:
-        drive_vpp = options.drive_vpp or run.conditions.drive_vpp
         notes.append(
-            report.conditions(f"drive {drive_vpp:g} Vpp", "depth 100 %", f"repeats {options.repeats}")
+            report.conditions(f"drive {run.drive_vpp:g} Vpp", "depth 100 %", f"repeats {options.repeats}")
         )
     # A phone that does not demodulate is a result, once another in its stack has shown that the bench works.
     all_have_results = (rows.status.isin([Status.OK, NO_DEMODULATION]) & rows.phone.isin(witnessed)).all()
@@ -207,7 +209,7 @@ def _plot_responses(report: Report, good: Mapping[str, Finding], band_db: float,
 
 def _plot_distances(report: Report, good: Mapping[str, Finding], criterion: Criterion) -> None:
     distances = {phone: tone_distance(finding, criterion) for phone, finding in good.items()}
-    if report.run.conditions.meter_tolerance_db is None:
+    if not report.run.conditions.has_meter:
         return
     caption = (
         "Lines are the direct sound, and dots the levels at each position, which echoes also move. "
@@ -223,7 +225,9 @@ def _plot_distances(report: Report, good: Mapping[str, Finding], criterion: Crit
     ) as axes:
         for phone, finding in good.items():
             law, colour = finding.law, report.colour(phone)
-            at_m, offsets_db = np.transpose([(it.distance_m, it.offset_db) for it in law.positions])
+            at_m, offsets_db = np.transpose(
+                [(position.distance_m, position.offset_db) for position in law.positions]
+            )
             axes.plot(at_m, law.predicted_db(at_m) + offsets_db, "o", color=colour, ms=2.5)
             line_m = np.geomspace(*finding.visited_m, 20)
             line_db = law.predicted_db(line_m) + [law.offset_db(distance_m)[0] for distance_m in line_m]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from micbench.analysis.levels import levels
 from micbench.carriers.calibration import calibration_of
-from micbench.carriers.problems import NOT_MEASURED, NOT_SQUARE_LAW
+from micbench.carriers.problems import NOT_MEASURED, NOT_SQUARE_LAW, UNDER_THE_NOISE
 from micbench.carriers.suppression import suppressing_phones
 from micbench.runs.run import Run
 from micbench.runs.status import Status
@@ -16,7 +16,6 @@ from micbench.runs.take import Take
 from micbench.study.scan.grid import Grid
 from micbench.study.scan.taking import ASKED_ANGLE, ASKED_DISTANCE, FADES_OF_A_SUPPRESSOR, SCAN
 
-UNDER_THE_NOISE = "under the noise"
 MIN_SNR_DB = 15  # At 12 dB, a voice next door passed for a tone in about one cell in 500.
 # A disturbance is judged beside the probe, but a voice's harmonic on the probe itself can be far louder.
 # So one that is over the first figure counts as louder, by twice the rest and up to the second figure.

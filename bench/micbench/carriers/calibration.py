@@ -30,9 +30,12 @@ MOST_CORRECTION_DB = 4.5  # Android allows ±3 dB. More means that the loudspeak
 
 # Standard errors of the level at a phone.
 METER_PLACE_DB = 0.6  # The meter within 3 cm of the ports, and the loudspeaker 25 cm away.
-# The meter and a phone meet the loudspeaker's echo in slightly different phases. That matters most where
-# the echo cancels the probe's frequencies, which the meter shows. The pilot is then partly the better guide.
-DESK_ECHO_DB, CANCELLED_DB, CORRECTION_SHARES = (1.05, 0.55), (-2, -0.5), (0.6, 1)
+# The meter and a phone meet the loudspeaker's echo in slightly different phases. A strong echo shows in how
+# uneven the pilot's tones are. It matters less where it lifts the probe's frequencies, which the meter shows.
+UNEVEN_PILOT_DB, NO_ECHO_DB = (0.4, 0.5), 0.35
+LIFTED_DB, ECHO_DB = (0, 2), (1.15, 0.55)
+# Where it cancels them, the pilot is partly the better guide.
+CANCELLED_DB, CORRECTION_SHARES = (-2, -0.5), (0.6, 1)
 UNMEASURED_RESPONSE_DB = 0.6
 SUPPRESSOR_DB = 0.6  # A suppressor takes a little more of the pilot than of the probe.
 
@@ -88,15 +91,18 @@ def _chirp_over_pilot_db(bursts: np.ndarray, pilot: PilotLevel) -> float:
     return float(10 * np.log10(np.median(chirp.sum(axis=-1) / (tones @ weights))))
 
 
-def _calibration(take: Take, reading: Reading, pilot: PilotLevel, phone: str) -> Calibration:
+def _calibration(
+    take: Take, reading: Reading, pilot: PilotLevel, phone: str, room_error_db: float
+) -> Calibration:
     assert reading.level_db_spl is not None
     burst = _burst()
     recorded = heard(take, phone, RATE_HZ).cut(0, BURSTS * BURST_PERIOD_S).samples.reshape(BURSTS, len(burst))
     # Both are against the sounds as played, so the loudspeaker's own response cancels.
     by_phone_db = _chirp_over_pilot_db(recorded, pilot) - _chirp_over_pilot_db(burst, pilot)
     by_meter_db = reading.level_db_spl - pilot.level_db_spl + 10 * np.log10(np.mean(pilot.tone_weights))
-    share, error_db = (
-        np.interp(by_meter_db, CANCELLED_DB, ends) for ends in (CORRECTION_SHARES, DESK_ECHO_DB)
+    share = np.interp(by_meter_db, CANCELLED_DB, CORRECTION_SHARES)
+    error_db = np.interp(
+        room_error_db, UNEVEN_PILOT_DB, [NO_ECHO_DB, np.interp(by_meter_db, LIFTED_DB, ECHO_DB)]
     )
     return Calibration(float(share * (by_meter_db - by_phone_db)), float(error_db))
 
@@ -104,7 +110,7 @@ def _calibration(take: Take, reading: Reading, pilot: PilotLevel, phone: str) ->
 def calibration_of(
     phone: str, takes: Iterable[Take], readings: Iterable[Reading], room_error_db: float, suppresses: bool
 ) -> Calibration:
-    """From one seating's takes and readings. `room_error_db` counts where the phone was not calibrated."""
+    """From one seating's takes and readings. `room_error_db` is that of the phone's `levels`."""
     takes = [take for take in takes if phone in take.clips]
     tolerance_db = takes[0].header.conditions.meter_tolerance_db or 0.0
     # The meter's error is taken as uniform within its tolerance.
@@ -116,9 +122,9 @@ def calibration_of(
         if take.label == CALIBRATION and take.clips[phone].status == Status.OK and reading:
             # After a pause the pilot is read again. Whichever reading belongs with the chirps corrects least.
             pilots = {near.entry.pilot for near in takes[max(index - 1, 0) : index + 2] if near.entry.pilot}
-            options = [_calibration(take, reading, pilot, phone) for pilot in pilots]
+            options = [_calibration(take, reading, pilot, phone, room_error_db) for pilot in pilots]
             best = min(options, key=lambda option: abs(option.correction_db), default=None)
             if best and abs(best.correction_db) <= MOST_CORRECTION_DB and not reading.under_range:
                 return Calibration(best.correction_db, float(np.linalg.norm([*errors_db, best.error_db])))
-    errors_db += [min(DESK_ECHO_DB), room_error_db, UNMEASURED_RESPONSE_DB]
+    errors_db += [min(ECHO_DB), room_error_db, UNMEASURED_RESPONSE_DB]
     return Calibration(0.0, float(np.linalg.norm(errors_db)))

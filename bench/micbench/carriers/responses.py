@@ -13,8 +13,9 @@ from micbench.runs.status import Status
 from micbench.runs.take import Take
 
 SWEEP = "sweep"  # The label of their takes.
-# Under the first rate a codec bends the curve. Under the second it may be why a recording failed.
-LEAST_BIT_RATE, SAFE_BIT_RATE = 24_000, 48_000
+# Under the first rate a codec bends the curve. Under the second it may be why a recording failed,
+# or why an edge is less sure than this.
+LEAST_BIT_RATE, SAFE_BIT_RATE, DOUBTFUL_EDGE_HZ = 24_000, 56_000, 300
 # What a suppressor or a codec can make a recording look like.
 _HARMED = (Status.PILOT_LOST, Status.PROBE_CHANGED, Status.LOST_SAMPLES, Status.NOISE_GATE)
 _NEEDS_BURSTS = "it fades steady tones, and no sweep in bursts came through: record with it switched off"
@@ -55,7 +56,10 @@ def _codec_problem(takes: list[Take], phone: str, result: Response | Problem) ->
     codec, bit_rate = settings.get("codec", ""), float(settings.get("bit_rate") or "inf")
     if not codec.startswith(("aac", "amr", "mp3", "opus", "vorbis")):
         return None
-    is_suspect = isinstance(result, Problem) and result.status in (*_HARMED, COMPRESSED, NOT_SQUARE_LAW)
+    if isinstance(result, Problem):
+        is_suspect = result.status in (*_HARMED, COMPRESSED, NOT_SQUARE_LAW)
+    else:
+        is_suspect = any(edge.error_hz > DOUBTFUL_EDGE_HZ for edge in (result.low, result.high))
     if bit_rate >= (SAFE_BIT_RATE if is_suspect else LEAST_BIT_RATE):
         return None
     detail = (

@@ -52,14 +52,14 @@ class Reading:
 class Meter(Instrument, Protocol):
     """A sound level meter beside the phones. `needs_operator` means that a person reads it."""
 
-    needs_operator: bool
+    needs_operator: bool = False
 
     def read(self, seconds: float) -> Reading:
         """The A-weighted energy mean. A meter that is over range or on hold raises."""
 
 
 class Rail(Instrument, Protocol):
-    needs_operator: bool
+    needs_operator: bool = False
 
     def move(self, distance_m: float) -> float:
         """Move the emitter, and return the distance at which it really stands."""

@@ -94,8 +94,6 @@ class StreamParser:
 class Dt8852(Meter):
     """Opening it sets A weighting, fast response and the widest range, so that no reading waits for that."""
 
-    needs_operator = False
-
     def __init__(self, port: str, clock: Clock = REAL_CLOCK, *, timeout_s: float = 2) -> None:
         self.identity = "CEM DT-8852"
         self._port, self._clock, self._timeout_s = port, clock, timeout_s

@@ -12,8 +12,6 @@ ZERO_BY_HAND = "Turn the turntable by hand until the phones' microphones face th
 class Grbl(Rail):
     """A rail. `zero_m` is the distance at home; `direction` is -1 if home is the near end, or else 1."""
 
-    needs_operator = False
-
     def __init__(
         self,
         port: str,

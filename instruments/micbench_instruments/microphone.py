@@ -23,8 +23,6 @@ class MeasurementMicrophone(Meter):
     `player` is a sound card or an input device, and it is not closed with the microphone.
     """
 
-    needs_operator = False
-
     def __init__(
         self, player: Input, *, full_scale_db_spl: float, calibration: Calibration | None = None
     ) -> None:

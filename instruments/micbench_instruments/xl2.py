@@ -19,8 +19,6 @@ _LEVEL = re.compile(r"(-?\d+(?:\.\d+)?) dB, (\w+)")
 class Xl2(Meter):
     """Opening it resets it and starts it in its middle range. Its keys are locked until `close`."""
 
-    needs_operator = False
-
     def __init__(self, port: str, clock: Clock = REAL_CLOCK, *, timeout_s: float = 3) -> None:
         self._port, self._clock, self._timeout_s = port, clock, timeout_s
         self._link: SerialLink | None = None

@@ -81,7 +81,8 @@ def measured_probes(take: Take, phone: str) -> ProbeLevels:
 def _places_in_bursts(timeline: Timeline) -> list[int]:
     steps = (step for step in timeline.steps if not step.is_check)
     places = accumulate(steps, lambda place, step: place + 1 if step.depth else 0, initial=0)
-    return [place * timeline.has_bursts for place in places if place]
+    has_bursts = timeline.has_bursts
+    return [place * has_bursts for place in places if place]
 
 
 def _rows(take: Take, phone: str) -> dict:

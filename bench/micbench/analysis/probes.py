@@ -104,8 +104,9 @@ def _marker_amplitudes(recording: Audio, alignment: Alignment, timeline: Timelin
         at_s = alignment.start_s + (start_s + markers.CHIRP_S) * (1 + alignment.drift_ppm * 1e-6)
         heard = recording.cut(at_s - ECHO_REACH_S, markers.CODE_S + 2 * ECHO_REACH_S).at_rate(HIGH_RATE_HZ)
         # Under the same window as the pilot, so that a gain that is changing counts alike for both.
-        match = np.correlate(heard.samples, code * np.hanning(len(code)))[: 2 * reach]
-        amplitudes.append(np.linalg.norm(match) / len(code))
+        template, played = code * np.hanning(len(code)), np.pad(code, reach)
+        match, ideal = (np.correlate(sound, template)[: 2 * reach] for sound in (heard.samples, played))
+        amplitudes.append(np.linalg.norm(match) / np.linalg.norm(ideal))
     return np.array(amplitudes) + 1e-30
 
 

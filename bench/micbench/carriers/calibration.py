@@ -30,14 +30,16 @@ MOST_CORRECTION_DB = 4.5  # Android allows ±3 dB. More means that the loudspeak
 
 # Standard errors of the level at a phone.
 METER_PLACE_DB = 0.6  # The meter within 3 cm of the ports, and the loudspeaker 25 cm away.
-# The meter and a phone meet the loudspeaker's echo in slightly different phases. A strong echo shows in how
-# uneven the pilot's tones are. It matters less where it lifts the probe's frequencies, which the meter shows.
-UNEVEN_PILOT_DB, NO_ECHO_DB = (0.4, 0.5), 0.35
-LIFTED_DB, ECHO_DB = (0, 2), (1.15, 0.55)
+# The meter and a phone meet the loudspeaker's echo in slightly different phases. That matters least where
+# the echo lifts the probe's frequencies, or where the pilot's tones are even and so show no echo.
+LIFTED_DB, ECHO_DB = (0, 1.5), (1.1, 0.45)
+UNEVEN_PILOT_DB = (0.4, 0.5)
 # Where it cancels them, the pilot is partly the better guide.
 CANCELLED_DB, CORRECTION_SHARES = (-2, -0.5), (0.6, 1)
 UNMEASURED_RESPONSE_DB = 0.6
-SUPPRESSOR_DB = 0.6  # A suppressor takes a little more of the pilot than of the probe.
+SUPPRESSOR_DB = 0.6
+
+SUPPRESSOR_BIAS_DB = 0.4  # A suppressor takes about this much more of the pilot than of a strong probe.
 
 
 @dataclass(frozen=True)
@@ -101,9 +103,10 @@ def _calibration(
     by_phone_db = _chirp_over_pilot_db(recorded, pilot) - _chirp_over_pilot_db(burst, pilot)
     by_meter_db = reading.level_db_spl - pilot.level_db_spl + 10 * np.log10(np.mean(pilot.tone_weights))
     share = np.interp(by_meter_db, CANCELLED_DB, CORRECTION_SHARES)
-    error_db = np.interp(
-        room_error_db, UNEVEN_PILOT_DB, [NO_ECHO_DB, np.interp(by_meter_db, LIFTED_DB, ECHO_DB)]
+    echo = max(
+        np.interp(room_error_db, UNEVEN_PILOT_DB, [0, 1]), np.interp(by_meter_db, CANCELLED_DB, [1, 0])
     )
+    error_db = np.interp(echo, [0, 1], [min(ECHO_DB), np.interp(by_meter_db, LIFTED_DB, ECHO_DB)])
     return Calibration(float(share * (by_meter_db - by_phone_db)), float(error_db))
 
 
@@ -115,6 +118,7 @@ def calibration_of(
     tolerance_db = takes[0].header.conditions.meter_tolerance_db or 0.0
     # The meter's error is taken as uniform within its tolerance.
     errors_db = [tolerance_db / 3**0.5, METER_PLACE_DB, SUPPRESSOR_DB * suppresses]
+    bias_db = SUPPRESSOR_BIAS_DB * suppresses
     for index, take in enumerate(takes):
         reading = next(
             (later for later in readings if later.label == CALIBRATION and later.number > take.number), None
@@ -125,6 +129,8 @@ def calibration_of(
             options = [_calibration(take, reading, pilot, phone, room_error_db) for pilot in pilots]
             best = min(options, key=lambda option: abs(option.correction_db), default=None)
             if best and abs(best.correction_db) <= MOST_CORRECTION_DB and not reading.under_range:
-                return Calibration(best.correction_db, float(np.linalg.norm([*errors_db, best.error_db])))
+                return Calibration(
+                    best.correction_db - bias_db, float(np.linalg.norm([*errors_db, best.error_db]))
+                )
     errors_db += [min(ECHO_DB), room_error_db, UNMEASURED_RESPONSE_DB]
-    return Calibration(0.0, float(np.linalg.norm(errors_db)))
+    return Calibration(-bias_db, float(np.linalg.norm(errors_db)))

@@ -17,6 +17,7 @@ MAX_EXPANSION_DB = 0.25  # It moves a typical band edge by under 0.1 kHz.
 MAX_SUPPRESSOR_EXPANSION_DB, SUPPRESSOR_SHARE = 3.0, 0.25
 MAX_OVERDRIVEN_SLOPE = 3  # Clipping ahead of an AGC squeezes the pilot most, and so raises the slope.
 TOP_DB = 3.0
+MIN_CHECKED_SNR = 2.5  # As a ratio of amplitudes.
 WHOLE_SWEEP = 0.9  # Of the span of all carriers. Less is only a check of the peak.
 CHECKED_ABOVE_DB = 3.0  # A check vouches for levels this far above its own.
 CORRECTION_DOUBT = 0.3  # The share of a correction that counts as its standard error.
@@ -103,12 +104,14 @@ def _by_carrier(points: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 
 def _check(loud: pd.DataFrame, quiet: pd.DataFrame) -> Check | None:
-    (loud_hz, high, _), (quiet_hz, low, noise) = _by_carrier(loud), _by_carrier(quiet)
+    (loud_hz, high, loud_noise), (quiet_hz, low, noise) = _by_carrier(loud), _by_carrier(quiet)
     _, in_loud, in_quiet = np.intersect1d(loud_hz, quiet_hz, return_indices=True)
     if not len(in_loud):
         return None
     high, low, noise = high[in_loud], low[in_quiet], noise[in_quiet]
     top = high >= np.sort(high)[-3:][0] * 10 ** (-TOP_DB / 20)
+    if np.median((high / loud_noise[in_loud])[top]) < MIN_CHECKED_SNR:
+        return None  # Noise against noise would pass any check.
     drive_vpp = float(loud.drive_vpp.iloc[0])
     lower_by_db = 40 * float(np.log10(drive_vpp / quiet.drive_vpp.iloc[0]))
     shortfalls_db = DB_PER_NEPER * np.log(low[top] / high[top]) + lower_by_db

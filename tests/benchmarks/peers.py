@@ -39,16 +39,25 @@ def positions(folder):
     run_experiment("table3", Simulator(room="free"), folder, show_progress=False)
     ours = pd.read_csv(folder / "tables" / "cost.csv").positions[0]
     furthest_m = pd.read_csv(folder / "truth.csv").max_distance_m.max()
-    # From the reference distance to the first step beyond the furthest reach, both included.
+    # From the reference distance to the first step beyond the largest maximum distance, both included.
     walk = (furthest_m - sweep.DISTANCE_M) // WALK_STEP_M + 2
     is_right = (against_truth(folder).distance_error <= DISTANCE_TOLERANCE).all()
-    yield Row("Positions for 8 phones' reach", ours, "", "a walk in 10 cm steps", walk, None, 6, is_right)
+    yield Row(
+        "Positions for 8 phones' maximum distances",
+        ours,
+        "",
+        "a walk in 10 cm steps",
+        walk,
+        None,
+        6,
+        is_right,
+    )
 
 
 def start_up():
     ours = median_wall_s([[MICBENCH, "--help"]] * 7)
     theirs = median_wall_s([[sys.executable, "-c", "import qcodes"]] * 7)
-    yield Row("`micbench --help`", ours, "s", "`import qcodes`", theirs, least_ratio=2)
+    yield Row("`micbench --help`", ours, "s", "`import qcodes`", theirs, least_ratio=5)
 
 
 def importing(folder):
@@ -68,7 +77,7 @@ def importing(folder):
 
 def demo(folder):
     wall_s = median_wall_s([MICBENCH, "demo", "--out", folder / str(index)] for index in range(3))
-    yield Row("`micbench demo`, whole process", wall_s, "s", at_most=10)
+    yield Row("`micbench demo`, whole process", wall_s, "s", at_most=8)
 
 
 @click.command(help=__doc__.split(":")[0] + ". All rows take about five minutes, most of it the sweep.")

@@ -74,6 +74,12 @@ def power(folder, carriers):
     yield cli("run", "power", *RUN, "--carriers", carriers_hz)
 
 
+def scan(folder, carriers):
+    yield cli(
+        "run", "scan", *RUN, "--carriers", f"20000:35000:{step_hz(carriers)}", "--distances", "0.3,0.6,0.9"
+    )
+
+
 def table4(folder, mixtures):
     yield cli("run", "table4", *RUN, "--carriers", "27.2kHz", "--mixtures", mixtures)
 
@@ -113,6 +119,7 @@ FEATURES = {
     "takes": Feature("API", "takes", (20, 200), takes),
     "suite": Feature("pytest", *GRID, suite),
     "power": Feature("CLI", "carriers", (4, 40), power),
+    "scan": Feature("CLI", "carriers", (16, 151), scan),
     "table4": Feature("CLI", "mixtures", (2, 20), table4),
     "stimulus": Feature("CLI", *GRID, stimulus),
     "import-grid": Feature("CLI", *GRID, import_grid),

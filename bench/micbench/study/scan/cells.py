@@ -23,7 +23,7 @@ USUAL_DISTURBANCE_DB, HARMONIC_DB = 3, 10
 # What a step leaves in the next, as the room still rings. Less of it counts in a longer step.
 SPILL_DB, SPILL_DB_PER_S = -28, -150
 # A suppressor turns the noise down, and with it any tone that is near the noise.
-SUPPRESSED_NOISE_DB, SUPPRESSED_ERROR_DB = 14, 0.5
+SUPPRESSED_NOISE_DB, SUPPRESSED_ERROR_DB = 17, 0.5
 RELATIVE_ERROR_DB = 0.3  # Without a meter: the scatter of loud cells, as the probe's frequency hops.
 MAX_EXCESS_DB = 0.75
 AXES = ("carrier_khz", "distance_m", "drive_vpp", "angle_deg", "condition")

@@ -1,10 +1,12 @@
-"""NEC on the simulated bench, for docs/nec.md: python tests/benchmarks/nec_bench.py --corpus DIR"""
+"""NEC on the simulated bench, for docs/nec.md: python -m tests.benchmarks.nec_bench --corpus DIR"""
 
 import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import contextlib
+import subprocess
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +22,7 @@ from micbench.sim.physics.emitter import Emitter
 from micbench.sim.truth import demodulated_db_spl, true_row
 from micbench.speech.nec.live import run_live
 from micbench.speech.nec.shadow_level import needed_tone_db
+from tests.benches import serve
 
 PARTS = ("cancel", "baselines", "table4", "distance", "live")
 MOTO_Z4 = replace(built_in_phones()[0], offset_m=0.0, agc=False)  # The phone of the paper's user study.
@@ -67,11 +70,21 @@ def print_distances(folder, options):
         )
 
 
-def print_live(mixture):
-    result = run_live("sim", mixture.target_references, 1, 27_200, play=mixture.mixed)
+def print_live(mixture, seconds=20):
+    """In real time, on a served bench, while another process keeps a core busy."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serve(Path(folder) / "bench", "--phones", "1") as bench_file,
+    ):
+        busy = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+        try:
+            result = run_live(bench_file, mixture.target_references, seconds, 27_200, 1, play=mixture.mixed)
+        finally:
+            busy.kill()
     print(
         f"Live (simulated card): {result.latency_s * 1e3:.1f} ms, with {result.processing_s * 1e3:.1f} ms "
-        f"for the selector and its filters; {result.dropouts} dropouts. The goal is 80 ms.\n"
+        f"for the selector and its filters. {result.dropouts} dropouts in {seconds} s; the slowest took "
+        f"{result.slowest_block_s * 1e3:.1f} ms. The goal is 80 ms and no dropout.\n"
     )
 
 

@@ -71,12 +71,12 @@ def print_distances(folder, options):
 
 
 def print_live(mixture, seconds=20):
-    """In real time, on a served bench, while another process keeps a core busy."""
+    """In real time, while another process keeps a core busy. It yields to the emulated card."""
     with (
         tempfile.TemporaryDirectory() as folder,
         serve(Path(folder) / "bench", "--phones", "1") as bench_file,
     ):
-        busy = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+        busy = subprocess.Popen([sys.executable, "-c", "import os\nos.nice(19)\nwhile True: pass"])
         try:
             result = run_live(bench_file, mixture.target_references, seconds, 27_200, 1, play=mixture.mixed)
         finally:

@@ -123,7 +123,7 @@ FEATURES = {
     "table4": Feature("CLI", "mixtures", (2, 20), table4),
     "stimulus": Feature("CLI", *GRID, stimulus),
     "import-grid": Feature("CLI", *GRID, import_grid),
-    "import": Feature("CLI", *LENGTH, import_long),
+    "import": Feature("CLI", "s", (120, 1200, 3600), import_long),
     "score": Feature("CLI", *LENGTH, score),
     "score-clip": Feature("CLI", *LENGTH, partial(score, clean_s=10)),
     "shadow": Feature("CLI", *LENGTH, shadow),

@@ -17,7 +17,7 @@ from tests.benchmarks.rows import Row, markdown, table_head
 from tests.truth import EDGE_TOLERANCE_KHZ, against_truth
 
 DISTANCE_M, BAND_DB, STEP_ERROR_DB = 0.3, 10, 0.3
-LENGTHS_S = (0.1, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3, 0.35, 0.5, 1)
+LENGTHS_S = (0.025, 0.05, 0.075, 0.1, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3, 0.35, 0.5, 1)
 
 
 @dataclass(frozen=True)

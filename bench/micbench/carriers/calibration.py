@@ -119,18 +119,19 @@ def calibration_of(
     # The meter's error is taken as uniform within its tolerance.
     errors_db = [tolerance_db / 3**0.5, METER_PLACE_DB, SUPPRESSOR_DB * suppresses]
     bias_db = SUPPRESSOR_BIAS_DB * suppresses
+    chirp_readings = [reading for reading in readings if reading.label == CALIBRATION]
     for index, take in enumerate(takes):
-        reading = next(
-            (later for later in readings if later.label == CALIBRATION and later.number > take.number), None
-        )
-        if take.label == CALIBRATION and take.clips[phone].status == Status.OK and reading:
-            # After a pause the pilot is read again. Whichever reading belongs with the chirps corrects least.
-            pilots = {near.entry.pilot for near in takes[max(index - 1, 0) : index + 2] if near.entry.pilot}
-            options = [_calibration(take, reading, pilot, phone, room_error_db) for pilot in pilots]
-            best = min(options, key=lambda option: abs(option.correction_db), default=None)
-            if best and abs(best.correction_db) <= MOST_CORRECTION_DB and not reading.under_range:
-                return Calibration(
-                    best.correction_db - bias_db, float(np.linalg.norm([*errors_db, best.error_db]))
-                )
+        if take.label != CALIBRATION or take.clips[phone].status != Status.OK:
+            continue
+        reading = next((later for later in chirp_readings if later.number > take.number), None)
+        if not reading or reading.under_range:
+            continue
+        # After a pause the pilot is read again. Whichever reading belongs with the chirps corrects least.
+        pilots = {near.entry.pilot for near in takes[max(index - 1, 0) : index + 2] if near.entry.pilot}
+        options = [_calibration(take, reading, pilot, phone, room_error_db) for pilot in pilots]
+        best = min(options, key=lambda option: abs(option.correction_db), default=None)
+        if best and abs(best.correction_db) <= MOST_CORRECTION_DB:
+            error_db = float(np.linalg.norm([*errors_db, best.error_db]))
+            return Calibration(best.correction_db - bias_db, error_db)
     errors_db += [min(ECHO_DB), room_error_db, UNMEASURED_RESPONSE_DB]
     return Calibration(-bias_db, float(np.linalg.norm(errors_db)))

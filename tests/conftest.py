@@ -52,3 +52,11 @@ def served(tmp_path):
 
     with serve(tmp_path / "served", "--phones", "2", "--seed", "3", "--room", "free") as bench_file:
         yield bench_file
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    from tests.report.browser import chromium
+
+    with chromium(tmp_path_factory.mktemp("browser")) as browser:
+        yield browser

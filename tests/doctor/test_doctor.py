@@ -1,6 +1,4 @@
-import contextlib
 import re
-import signal
 import socket
 import zipfile
 from dataclasses import replace
@@ -11,28 +9,23 @@ import tomli_w
 from click.testing import CliRunner
 
 from micbench.cli import micbench
-from micbench.doctor.aim import aim
 from micbench.doctor.bench import bench_to_check
-from micbench.doctor.depth import measure_depth
 from micbench.doctor.examine import examine
 from micbench.doctor.loopback import check_card_loopback
 from micbench.doctor.parts import check_parts
 from micbench.doctor.report import reporting
 from micbench.doctor.stack import check_stack
-from micbench.errors import HardwareError, InputError
+from micbench.errors import HardwareError
 from micbench.rig.config.bench_reader import read_bench
-from micbench.rig.safety.guard import Interrupted, guarded
-from micbench.runner.benches import Embedded, open_bench
+from micbench.rig.safety.guard import guarded
+from micbench.runner.benches import Embedded
 from micbench.signals.timeline import loudspeaker_track
 from micbench.sim.bench import SimBench
-from micbench.sim.phones import built_in_phones, compressing
 from micbench.sim.physics.emitter import Emitter
 from micbench.sim.physics.rooms import ROOMS
-from micbench_instruments import Keysight33500B, RemoteOperator
+from micbench_instruments import RemoteOperator
 from tests.benches import phone
-
-MOTO = replace(built_in_phones()[0], name="Moto", offset_m=0.0, agc=False)
-OTHER = replace(MOTO, name="Other", offset_m=0.01, agc=True)
+from tests.doctor.benches import MOTO, OTHER, changed
 
 
 def faults(results):
@@ -41,11 +34,6 @@ def faults(results):
 
 def verdicts(results, part):
     return [check.verdict for check in results.checks if check.part == part]
-
-
-def changed(sim, **sections):
-    settings = sim.bench_file()
-    return Embedded(sim, settings | {name: settings.get(name, {}) | keys for name, keys in sections.items()})
 
 
 @pytest.fixture(autouse=True)
@@ -59,25 +47,6 @@ def brief_room_checks(monkeypatch, request):
 @pytest.fixture
 def whole_room_checks():
     pass
-
-
-@pytest.fixture
-def events(monkeypatch):
-    """In order: the drive each time that the output goes on, and the action of each prompt."""
-    seen = []
-    output_on, ask = Keysight33500B.output_on, RemoteOperator.ask
-
-    def noting_drive(generator):
-        output_on(generator)
-        seen.append(float(*generator._exchange({}, ["SOUR1:VOLT"])))
-
-    def noting_prompt(operator, prompt, action, **details):
-        seen.append(action)
-        return ask(operator, prompt, action, **details)
-
-    monkeypatch.setattr(Keysight33500B, "output_on", noting_drive)
-    monkeypatch.setattr(RemoteOperator, "ask", noting_prompt)
-    return seen
 
 
 def test_the_simulated_bench_passes_is_marked_and_leaves_only_its_report(
@@ -367,64 +336,3 @@ def test_bad_usage(arguments, words, tmp_path, monkeypatch):
     result = CliRunner().invoke(micbench, ["doctor", *arguments])
     assert result.exit_code == 2
     assert words in result.output
-
-
-@pytest.mark.parametrize(
-    "model", [MOTO, OTHER, compressing(MOTO, by_db=4)], ids=["plain", "agc", "compressing"]
-)
-def test_depth_is_what_the_cards_voltage_gives(model, tmp_path):
-    with SimBench([model]) as sim, open_bench(Embedded(sim), tmp_path, show_progress=False) as rig:
-        assert measure_depth(rig, 26_500, 0.3) == pytest.approx(1.2 * 2**0.5 / 5, rel=0.02)
-
-
-def test_depth_is_refused_without_demodulation(tmp_path):
-    with SimBench([MOTO]) as sim, open_bench(Embedded(sim), tmp_path, show_progress=False) as rig:
-        sim.room.faults.inject("amplifier_off")
-        with pytest.raises(HardwareError, match="no phone demodulates"):
-            measure_depth(rig, 26_500, 0.3)
-
-
-def test_aiming_in_an_empty_room_asks_before_every_burst(events):
-    with SimBench([MOTO]) as sim:
-        aim(Embedded(sim), None, print, lambda readout: events.append("reading"), readings=3)
-    assert events[0] == "confirm"
-    burst_vpp = events[-2]
-    assert events[-7:] == ["reading", *["confirm", burst_vpp, "reading"] * 2]
-    assert burst_vpp <= 0.5
-
-
-def test_aiming_ends_at_q_before_any_ultrasound(events, monkeypatch):
-    monkeypatch.setattr(RemoteOperator, "ask", lambda *_: "Q")
-    with SimBench([MOTO]) as sim:
-        aim(Embedded(sim), None, print, events.append)
-    assert events == []
-
-
-def test_live_aiming_follows_the_beam_and_ends_at_ctrl_c(events):
-    levels_db = []
-    with SimBench([MOTO]) as sim:
-
-        def show(level_db):
-            levels_db.append(level_db)
-            sim.room.place(aim_m=0.11)
-            if len(levels_db) == 2:
-                signal.raise_signal(signal.SIGINT)
-
-        with pytest.raises(Interrupted):
-            aim(changed(sim, safety={"room": "protected"}), None, print, show)
-        assert not sim.generator.output_on
-    assert levels_db[0] - levels_db[1] == pytest.approx(11, abs=2)
-    assert events.count("confirm") == 1
-
-
-@pytest.mark.parametrize(("sensitivity_db_spl", "most_vpp"), [(120, 0.05), (150, 0)])
-def test_aiming_holds_exposure_at_the_emitter_not_at_the_desk(events, sensitivity_db_spl, most_vpp):
-    with SimBench([MOTO]) as sim:
-        bench = changed(
-            sim,
-            safety={"room": None, "operator_distance_m": 20},
-            emitter={"sensitivity_db_spl": sensitivity_db_spl},
-        )
-        with contextlib.nullcontext() if most_vpp else pytest.raises(InputError, match="exposure"):
-            aim(bench, None, print, print, readings=1)
-    assert max((event for event in events if isinstance(event, float)), default=0) <= most_vpp

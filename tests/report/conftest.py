@@ -9,7 +9,6 @@ from micbench.runs.records import Conditions, Header, Phone
 from micbench.signals.modulation import oscillator
 from micbench.sim.bench import SimBench
 from tests.benches import pair
-from tests.report.browser import chromium
 
 
 @pytest.fixture(scope="session")
@@ -37,9 +36,3 @@ def empty_run(tmp_path):
         return Run.create(tmp_path / folder, replace(header, **changes))
 
     return make
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("browser")) as browser:
-        yield browser

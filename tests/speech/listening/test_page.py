@@ -8,22 +8,15 @@ import pytest
 from micbench.speech.listening.answers import parse_sheet
 from micbench.speech.listening.exchange import export_test
 from tests.benches import command, wait_for
-from tests.report.browser import chromium
 from tests.speech.listening.listeners import scripted
 
 AWKWARD = ' "<b>\\\t\n\u2028e\u0301😀\ud83d'  # It ends in half a character.
 
 
-@pytest.fixture(scope="module")
-def shared_browser(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("browser")) as browser:
-        yield browser
-
-
 @pytest.fixture
-def browser(shared_browser, tmp_path):
-    shared_browser.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
-    return shared_browser
+def browser(browser, tmp_path):
+    browser.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
+    return browser
 
 
 def click(tab, name):

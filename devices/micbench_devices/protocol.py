@@ -65,7 +65,7 @@ class _Take:
         try:
             rate_hz, self._channels = int(settings["rate_hz"]), int(settings.get("channels", 1))
             self._sample_type, self._scale = ENCODINGS[settings["encoding"]]
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise _garbled("no usable audio format") from None
         if rate_hz not in RATES_HZ or self._channels not in CHANNELS or "source" not in settings:
             raise _garbled("no usable audio format")
@@ -76,7 +76,7 @@ class _Take:
             (first_frame,) = FIRST_FRAME.unpack_from(payload)
             samples = np.frombuffer(payload, self._sample_type, offset=FIRST_FRAME.size)
             block = samples.reshape(-1, self._channels)
-        except (struct.error, ValueError):
+        except struct.error, ValueError:
             raise _garbled("part of a sample") from None
         if not np.isfinite(block).all():
             raise _garbled("samples that are not numbers")
@@ -117,7 +117,7 @@ class Session:
         answer = self._ask(MICROPHONE, source.encode())
         try:
             return seconds_live(float(answer["open_s"]), float(answer.get("start_up_s", math.inf)))
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise _garbled("no usable times for its microphone") from None
 
     def start(self, source: str) -> None:

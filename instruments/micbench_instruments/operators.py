@@ -31,7 +31,7 @@ class TerminalOperator(Operator):
     def ask(self, prompt: str, action: str, **details: object) -> str:
         try:
             return input(f"{prompt} ").strip()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise InstrumentError(f"nobody is at the terminal to answer: {prompt}") from None
 
 

@@ -55,7 +55,7 @@ class Microphone:
                 return timeline, probe_levels(cut.audio, cut.clip.alignment, timeline)
         return None
 
-    def failed(self, status: str, detail: str) -> "Microphone":
+    def failed(self, status: str, detail: str) -> Microphone:
         """The same with this status on every take. The audio is kept, to be listened to."""
         return replace(self, cuts=[Cut(Clip(status, detail), cut.audio) for cut in self.cuts])
 

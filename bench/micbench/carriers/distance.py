@@ -56,10 +56,10 @@ class Distance:
     high_m: float
     bound: Bound = ""
 
-    def at_least(self, distance_m: float) -> "Distance":
+    def at_least(self, distance_m: float) -> Distance:
         return Distance(distance_m, min(self.low_m, distance_m), np.nan, "at least")
 
-    def within(self, near_m: float, far_m: float) -> "Distance":
+    def within(self, near_m: float, far_m: float) -> Distance:
         """As a bound, if it lies outside the positions that were visited."""
         if self.distance_m > far_m:
             return self.at_least(far_m)

@@ -55,7 +55,7 @@ class DistanceLaw:
     back: Position | None = None  # The sweep's own position, on returning to it.
 
     @classmethod
-    def measured(cls, response: Response, conditions: Conditions, rows: pd.DataFrame) -> "DistanceLaw":
+    def measured(cls, response: Response, conditions: Conditions, rows: pd.DataFrame) -> DistanceLaw:
         """With what one phone's `levels` rows say, at any distances and drives."""
         law, reference_m = cls(response, conditions), response.distance_m
         points = on_axis(
@@ -88,7 +88,7 @@ class DistanceLaw:
     def further(self) -> list[Position]:
         return [position for position in self.positions if position.distance_m > self.response.distance_m]
 
-    def near_a_surface(self) -> "DistanceLaw":
+    def near_a_surface(self) -> DistanceLaw:
         """The same, with the errors of an echo that shifts even the nearest levels."""
         positions = (
             replace(

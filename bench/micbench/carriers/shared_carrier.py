@@ -17,7 +17,7 @@ class Band(NamedTuple):
     level_db: np.ndarray
 
     @classmethod
-    def of(cls, response: Response) -> "Band":
+    def of(cls, response: Response) -> Band:
         carriers_hz = np.unique(response.points.carrier_hz)
         return cls(response.low.hz, response.high.hz, carriers_hz, response.curve.at(carriers_hz))
 

@@ -45,7 +45,7 @@ class Check:
             <= MAX_COMPRESSION_DB + 2 * self.error_db
         )
 
-    def informed_by(self, louder: "Check") -> "Check":
+    def informed_by(self, louder: Check) -> Check:
         """With what a louder check's compression says of this one's, which is nearer the noise."""
         if louder.shortfall_db < MAX_COMPRESSION_DB or louder.drive_vpp == self.drive_vpp:
             return self

@@ -72,7 +72,7 @@ def doctor(
     with contextlib.ExitStack() as on_exit:
         reported = on_exit.enter_context(reporting(report)) if report else []
 
-        def show(check: "Check") -> None:
+        def show(check: Check) -> None:
             reported.append(check)
             click.echo(click.style(f"{check.verdict:8}", fg=COLOURS[check.verdict]) + one_line(check.text))
 
@@ -92,7 +92,7 @@ def _aim(bench: str, distance_m: float | None) -> None:
 
     best_db = -math.inf
 
-    def show(readout: "Readout") -> None:
+    def show(readout: Readout) -> None:
         nonlocal best_db
         if isinstance(readout, str):
             return click.echo(one_line(readout))

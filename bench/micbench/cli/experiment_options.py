@@ -19,7 +19,7 @@ class ExperimentCommand(click.Command):
     _list_flags: frozenset[str] = frozenset()
     _unit_flags: frozenset[str] = frozenset()
 
-    def add_options(self, options: Collection["Option"], shown: Callable[["Option"], bool] = bool) -> None:
+    def add_options(self, options: Collection[Option], shown: Callable[[Option], bool] = bool) -> None:
         """Put the options before the command's own. Those that are not `shown` stay out of the help."""
         taken = {flag for parameter in self.params for flag in parameter.opts} | {"--help"}
         for option in options:
@@ -55,7 +55,7 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _click_option(option: "Option", taken: set[str]) -> click.Option:
+def _click_option(option: Option, taken: set[str]) -> click.Option:
     """Values carry their units, so --carrier also does for --carrier-hz."""
     if option.holds(bool) and not option.holds(int, float, str) and not option.is_list:
         flags = f"{option.flag}/--no-{option.flag[2:]}"
@@ -68,7 +68,7 @@ def _click_option(option: "Option", taken: set[str]) -> click.Option:
     return click.Option([*spellings, option.name], metavar=_metavar(option), help=_help(option))
 
 
-def _metavar(option: "Option") -> str:
+def _metavar(option: Option) -> str:
     if option.unit:
         one = option.unit.symbol
     elif option.choices:
@@ -79,7 +79,7 @@ def _metavar(option: "Option") -> str:
     return f"{one},..." if option.is_list else one
 
 
-def _help(option: "Option") -> str:
+def _help(option: Option) -> str:
     from micbench.runner.options import REQUIRED
 
     sentences = (

@@ -79,7 +79,7 @@ def live(
     sys.exit(int(result.dropouts > 0))
 
 
-def _describe(result: "LiveResult") -> str:
+def _describe(result: LiveResult) -> str:
     card = "timed by a chirp, with the air from loudspeaker to microphone"
     if not result.card_is_timed:
         card = "as it reports, since the microphone did not hear the loudspeaker's chirp"

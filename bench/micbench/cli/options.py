@@ -45,6 +45,6 @@ room_option = click.option(
 )
 
 
-def finish(report: "Report") -> NoReturn:
+def finish(report: Report) -> NoReturn:
     click.echo(report.terminal())
     sys.exit(int(report.failed))

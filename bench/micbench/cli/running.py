@@ -97,14 +97,14 @@ def _cluster(scheduler: str | None) -> contextlib.AbstractContextManager:
     return cluster(scheduler)
 
 
-def _scores_speech(experiment: "Experiment") -> bool:
+def _scores_speech(experiment: Experiment) -> bool:
     homes = (inspect.getmodule(value) for value in vars(experiment.module).values())
     return any(
         home and home.__name__.startswith(("micbench.speech", "micbench.lab.speech")) for home in homes
     )
 
 
-def _command_for(experiment: "Experiment") -> click.Command:
+def _command_for(experiment: Experiment) -> click.Command:
     """Options that do not apply to the experiment are accepted, but not shown."""
     has_no_bench = not experiment.needs_bench
 
@@ -215,7 +215,7 @@ def analyze(ctx: click.Context, arguments: tuple[str, ...], script: Path | None)
         command.invoke(own_context)
 
 
-def analysis_command(stored: "Run | None" = None, experiment: "Experiment | None" = None) -> click.Command:
+def analysis_command(stored: Run | None = None, experiment: Experiment | None = None) -> click.Command:
     """`micbench analyze` with its real options, which include those of the stored run's experiment."""
     from micbench.runner.analysing import analyze_run
 

@@ -159,7 +159,7 @@ def _prepare(out: Path) -> None:
     logging.getLogger("micbench.speech.training").setLevel(logging.INFO)
 
 
-def _mixtures(speech: Path, noise: tuple[Path, ...], out: Path) -> tuple["Mixtures", "Mixtures"]:
+def _mixtures(speech: Path, noise: tuple[Path, ...], out: Path) -> tuple[Mixtures, Mixtures]:
     """Scenes to train on, and scenes of the speakers set aside."""
     from micbench.speech.corpus_files import audio_files
     from micbench.speech.training.mixtures import Mixtures, clip_profiles

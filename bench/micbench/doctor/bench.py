@@ -28,7 +28,7 @@ class CheckedBench:
     """`distance_m` is where the emitter is to stand, and `safety` says how people are protected."""
 
     bench: Bench
-    sim: "SimBench | None"
+    sim: SimBench | None
     distance_m: float
     safety: str
 

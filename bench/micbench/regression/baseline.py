@@ -88,7 +88,7 @@ class Profile(Record):
     def immune_below_db(self) -> float | None:
         return self.floor_db if self.is_immune else None
 
-    def as_accepted(self) -> "Profile":
+    def as_accepted(self) -> Profile:
         """With the values that a person last accepted, so that small changes cannot add up over updates."""
         figures = {
             name: figure.model_copy(update={"value": self.accepted.get(name, figure.value)})

@@ -32,7 +32,7 @@ class Setup(Record):
     amplifier_gain_db: float | None = None
     emitter: str = ""  # Its name. Naming an emitter that had none changes nothing.
 
-    def differences(self, later: "Setup") -> list[str]:
+    def differences(self, later: Setup) -> list[str]:
         """Each in words, such as "drive_vpp was 1.0, is 0.9"."""
         return [
             f"{key} was {setting_text(old)}, is {setting_text(new)}"

@@ -37,7 +37,7 @@ def heat_map_caption(value: str, has_medians: bool) -> str:
 
 
 def draw_lines(
-    axes: "Axes",
+    axes: Axes,
     points: pd.DataFrame,
     x: str,
     y: str,
@@ -80,7 +80,7 @@ def draw_polar(
 
 
 def draw_heat_map(
-    axes: "Axes", points: pd.DataFrame, x: str, y: str, value: str, limits: tuple[float, float]
+    axes: Axes, points: pd.DataFrame, x: str, y: str, value: str, limits: tuple[float, float]
 ) -> None:
     """Cells are all one size, whatever the steps between them. One with no value is grey, with a cross."""
     from matplotlib import colormaps
@@ -101,7 +101,7 @@ def draw_heat_map(
         axis.set_ticks(range(0, len(steps), stride), names)
 
 
-def cell_places(axes: "Axes", rows: pd.DataFrame, x: str, y: str) -> pd.DataFrame:
+def cell_places(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> pd.DataFrame:
     """The first row of each cell of a finished heat map, with where the cell lies in the picture."""
     columns, lines, box = _steps(rows[x]), _steps(rows[y]), axes.get_position()
     cells = rows.drop_duplicates([x, y])

@@ -42,7 +42,7 @@ class Cell:
 class Page:
     """A report's page. With `reload_s` it reloads itself that often, and has no files beside it."""
 
-    def __init__(self, report: "Report", reload_s: float = 0) -> None:
+    def __init__(self, report: Report, reload_s: float = 0) -> None:
         self._report, self._reload_s = report, reload_s
         self.recordings = Recordings(report.sources, report.path)
 
@@ -125,7 +125,7 @@ class Page:
 
 
 @cache
-def _template() -> "Template":
+def _template() -> Template:
     from jinja2 import Environment, PackageLoader
 
     return Environment(loader=PackageLoader("micbench.report"), autoescape=True).get_template("report.html")

@@ -87,7 +87,7 @@ def drawing(
     log_x: bool = False,
     polar: bool = False,
     place: Callable[[str], int] = lambda label: 0,
-) -> Iterator["Axes"]:
+) -> Iterator[Axes]:
     """Axes to draw on. On leaving, `plot` gets its files. `place` orders the legend."""
     import matplotlib
     from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -114,7 +114,7 @@ def drawing(
         _render(plot, figure, place)
 
 
-def _render(plot: Plot, figure: "Figure", place: Callable[[str], int]) -> None:
+def _render(plot: Plot, figure: Figure, place: Callable[[str], int]) -> None:
     """Lay the figure out, and give `plot` its files."""
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
@@ -134,7 +134,7 @@ def _fonts() -> list[str]:
     return ["DejaVu Sans", *sorted({*_CHINESE_FONTS} & {*get_font_names()})[:1]]
 
 
-def _use_log_x(axes: "Axes") -> None:
+def _use_log_x(axes: Axes) -> None:
     from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
     axes.set_xscale("log")
@@ -143,7 +143,7 @@ def _use_log_x(axes: "Axes") -> None:
     axes.xaxis.set_minor_locator(NullLocator())
 
 
-def _make_room_for_names(axes: "Axes") -> None:
+def _make_room_for_names(axes: Axes) -> None:
     """Long names on an axis wrap. Along x they stand upright if need be. The figure grows to hold them."""
     from micbench.report.points import has_named_ticks
 
@@ -164,7 +164,7 @@ def _make_room_for_names(axes: "Axes") -> None:
         figure.set_figheight(figure.get_figheight() + height_in - _LINE_IN)
 
 
-def _fit_ticks(axis: "Axis", letters: int) -> list["Text"]:
+def _fit_ticks(axis: Axis, letters: int) -> list[Text]:
     """Wrap the names or, if there are many, cut out their middles. The CSV file has them whole."""
     from matplotlib.ticker import FixedLocator
 
@@ -178,7 +178,7 @@ def _fit_ticks(axis: "Axis", letters: int) -> list["Text"]:
     return axis.set_ticklabels(names)
 
 
-def _add_legend(figure: "Figure", place: Callable[[str], int]) -> None:
+def _add_legend(figure: Figure, place: Callable[[str], int]) -> None:
     """Under the plot, in as many columns as fit."""
     from micbench.report.points import label_of
 
@@ -202,7 +202,7 @@ def _add_legend(figure: "Figure", place: Callable[[str], int]) -> None:
     figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / PNG_DPI)
 
 
-def _saved(figure: "Figure", **options: Any) -> bytes:
+def _saved(figure: Figure, **options: Any) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, **options)
     return file.getvalue()

@@ -241,7 +241,7 @@ class Report:
     @contextlib.contextmanager
     def axes(
         self, name: str, title: str, x_label: str, y_label: str, *, log_x: bool = False, caption: str = ""
-    ) -> Iterator["Axes"]:
+    ) -> Iterator[Axes]:
         """Matplotlib axes for any other plot. `caption` explains its marks. Labels go in the legend."""
         plot = self._new_plot(name, title, caption)
         with drawing(plot, x_label, y_label, log_x=log_x, place=self.sources.place) as axes:

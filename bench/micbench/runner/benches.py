@@ -53,7 +53,7 @@ class Simulator:
     room: str = "lab"
     generator: str = "keysight"
 
-    def build(self, clock: "RealClock | None" = None) -> "SimBench":
+    def build(self, clock: RealClock | None = None) -> SimBench:
         """A new `SimBench` of this kind, which the caller must close."""
         from micbench.sim.bench import SimBench
         from micbench.sim.phones import built_in_phones, random_phones
@@ -68,7 +68,7 @@ class Simulator:
 class Embedded:
     """A simulated bench that the caller has built in this process, with any changes to its bench file."""
 
-    sim: "SimBench"
+    sim: SimBench
     settings: dict[str, Any] | None = None
 
 
@@ -89,7 +89,7 @@ class Setup:
     curve: EmitterCurve
     exposure: Exposure
     path: Path | None
-    sim: "SimBench | None"
+    sim: SimBench | None
     recipe: Simulator | None
 
 

@@ -75,7 +75,7 @@ class Experiment:
         """As `parse`, leaving out the options that the experiment has lost since."""
         return self.parse({name: value for name, value in stored.items() if name in self.options})
 
-    def measure_batches(self, rig: "Rig", values: Mapping[str, Any]) -> None:
+    def measure_batches(self, rig: Rig, values: Mapping[str, Any]) -> None:
         """Call `measure` for each batch of phones. Most benches have only one.
 
         An option `phone` that names a phone confines the run to that phone's batch.

@@ -39,7 +39,7 @@ class Audio:
         """The root of the mean squared sample."""
         return float(np.sqrt(self.energy / len(self.samples)))
 
-    def at_rate(self, rate_hz: int) -> "Audio":
+    def at_rate(self, rate_hz: int) -> Audio:
         """The same sound, resampled to `rate_hz`."""
         if rate_hz == self.rate_hz:
             return self
@@ -55,17 +55,17 @@ class Audio:
             return blocks
         return _resampled(blocks, self.rate_hz, rate_hz)
 
-    def loaded(self) -> "Audio":
+    def loaded(self) -> Audio:
         """The same sound with its samples in memory, if they were spooled to a temporary file."""
         return Audio(np.asarray(self.samples), self.rate_hz)
 
-    def scaled(self, gain: float) -> "Audio":
+    def scaled(self, gain: float) -> Audio:
         """The same sound with every sample multiplied by `gain`."""
         if isinstance(self.samples, Spool):
             return spooled((block * float(gain) for block in self.blocks()), self.rate_hz)
         return Audio(self.samples * float(gain), self.rate_hz)
 
-    def cut(self, start_s: float, duration_s: float) -> "Audio":
+    def cut(self, start_s: float, duration_s: float) -> Audio:
         """`duration_s` of it from `start_s` on, with silence wherever that reaches past either end."""
         start, count = round(start_s * self.rate_hz), round(duration_s * self.rate_hz)
         inside = self.samples[max(start, 0) : max(start + count, 0)]

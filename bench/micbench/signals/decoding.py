@@ -46,7 +46,7 @@ class Track:
         for (_, _, rate_hz), frames in groupby(self._frames(), _frame_format):
             yield from ((block, rate_hz) for block in self._as_floats(frames))
 
-    def _frames(self) -> Iterator["av.AudioFrame"]:
+    def _frames(self) -> Iterator[av.AudioFrame]:
         import av
 
         with _opened(self.path) as container:
@@ -62,7 +62,7 @@ class Track:
                     yield frame
                 _check_length(self.path, self.duration_s)
 
-    def _as_floats(self, frames: Iterator["av.AudioFrame"]) -> Iterator[np.ndarray]:
+    def _as_floats(self, frames: Iterator[av.AudioFrame]) -> Iterator[np.ndarray]:
         import av
 
         to_float = av.AudioResampler(format="flt", frame_size=BLOCK_FRAMES)
@@ -100,7 +100,7 @@ def stated_duration_s(path: Path) -> float:
         return (container.duration or 0) / av.time_base
 
 
-def _frame_format(frame: "av.AudioFrame") -> tuple[str, str, int]:
+def _frame_format(frame: av.AudioFrame) -> tuple[str, str, int]:
     return frame.format.name, frame.layout.name, frame.sample_rate
 
 
@@ -120,7 +120,7 @@ def _readable(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator["av.container.InputContainer"]:
+def _opened(path: Path) -> Iterator[av.container.InputContainer]:
     import av
 
     with _readable(path):

@@ -38,7 +38,7 @@ class Spool:
     def __len__(self) -> int:
         return len(self._span)
 
-    def __getitem__(self, part: slice) -> "Spool":
+    def __getitem__(self, part: slice) -> Spool:
         view = copy.copy(self)
         view._span, view._whole = self._span[part], self  # The file lives as long as any slice does.
         return view

@@ -17,7 +17,7 @@ def changed(phone: PhoneModel, level_db: float = 0.0, shift_hz: float = 0.0) -> 
     )
 
 
-def change_phone(bench: "SimBench", name: str, level_db: float, shift_hz: float, os_build: str) -> list[dict]:
+def change_phone(bench: SimBench, name: str, level_db: float, shift_hz: float, os_build: str) -> list[dict]:
     """Change a phone from its next recording on, and return the new truth. Changes add up."""
     models = {phone.name: phone for phone in bench.models}
     models[name] = changed(models[name], level_db, shift_hz)

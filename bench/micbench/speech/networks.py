@@ -11,7 +11,7 @@ WEIGHTS_DIR = Path(__file__).parent / "weights"
 
 
 @cache
-def network(path: Path) -> "InferenceSession":
+def network(path: Path) -> InferenceSession:
     """On one thread: the networks are small, and live use must not wait for a pool."""
     import onnxruntime
 

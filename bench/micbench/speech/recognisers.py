@@ -104,7 +104,7 @@ def model_revision(model: str) -> str:
         from huggingface_hub import try_to_load_from_cache
 
         config = try_to_load_from_cache(name, "config.json")
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return ""
     return Path(config).parent.name if isinstance(config, str) else ""  # The folder is named by the commit.
 

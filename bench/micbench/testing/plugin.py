@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from micbench.regression.baseline import Profile
     from micbench.testing.session import Plan, Sweep
 
-PLAN: "pytest.StashKey[Plan]" = pytest.StashKey()
-SWEEP: "pytest.StashKey[Sweep]" = pytest.StashKey()
+PLAN: pytest.StashKey[Plan] = pytest.StashKey()
+SWEEP: pytest.StashKey[Sweep] = pytest.StashKey()
 
 
 class MarginalWarning(UserWarning):
@@ -168,7 +168,7 @@ def _at_the_terminal(config: pytest.Config) -> Iterator[None]:
 
 
 @pytest.fixture(scope="session")
-def micbench_sweep(pytestconfig: pytest.Config) -> Iterator["Sweep"]:
+def micbench_sweep(pytestconfig: pytest.Config) -> Iterator[Sweep]:
     """The open bench, after the sweep that all tests share."""
     if not (plan := pytestconfig.stash.get(PLAN, None)):
         pytest.skip("needs --bench")
@@ -185,7 +185,7 @@ def micbench_sweep(pytestconfig: pytest.Config) -> Iterator["Sweep"]:
 
 
 @pytest.fixture(scope="session")
-def rig(micbench_sweep: "Sweep") -> "Rig":
+def rig(micbench_sweep: Sweep) -> Rig:
     """The bench, as an experiment sees it. Its takes join the session's run."""
     return micbench_sweep.rig
 
@@ -197,7 +197,7 @@ def micbench_phone_name() -> str:
 
 
 @pytest.fixture
-def phone(micbench_sweep: "Sweep", micbench_phone_name: str) -> "Profile":
+def phone(micbench_sweep: Sweep, micbench_phone_name: str) -> Profile:
     """Each phone of the bench file, with its figures from the shared sweep. One with no result errors."""
     profile = micbench_sweep.profiles[micbench_phone_name]
     if not profile.figures and not profile.is_immune:

@@ -92,7 +92,7 @@ class DirectLink(Link):
         with self._sending:
             self._wire.write(AdbMessage(command, arg0, arg1, payload).pack(), payload)
 
-    def close_stream(self, stream: "_AdbStream") -> None:
+    def close_stream(self, stream: _AdbStream) -> None:
         if self._streams.pop(stream.local_id, None):
             with contextlib.suppress(OSError):
                 self.send(adb.CLSE, stream.local_id, stream.remote_id)

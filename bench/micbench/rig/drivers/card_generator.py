@@ -25,7 +25,7 @@ class CardGeneratorSettings(GeneratorSettings):
     def allows_one_connection(self) -> bool:
         return True  # Only the process that plays on a card can silence it.
 
-    def check_bench(self, bench: "Bench") -> None:
+    def check_bench(self, bench: Bench) -> None:
         if bench.sound_card.rate_hz < MIN_RATE_HZ:
             raise ValueError(
                 "sound_card.rate_hz: to stand in for the generator it must be 96 kHz or more; try 192000"
@@ -46,7 +46,7 @@ class CardGeneratorSettings(GeneratorSettings):
     def switch_off(self) -> None:
         """A card falls silent when the process that plays on it ends."""
 
-    def modulator(self, generator: Generator, parts: OpenParts) -> "Modulator":
+    def modulator(self, generator: Generator, parts: OpenParts) -> Modulator:
         from micbench.rig.drivers.modulators import CardModulator
 
         return CardModulator(parts.bench)

@@ -68,7 +68,7 @@ class MicrophoneSettings(MeterSettings):
     def needs_card(self) -> bool:
         return self.device is None
 
-    def check_bench(self, bench: "Bench") -> None:
+    def check_bench(self, bench: Bench) -> None:
         if self.rate_hz and not self.device:
             raise ValueError(
                 "meter.rate_hz: it needs meter.device. The sound card's input runs at the card's rate"

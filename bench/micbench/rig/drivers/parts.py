@@ -21,7 +21,7 @@ class OpenParts(contextlib.ExitStack):
     `sleep(seconds)`: use it for waits, so that they also work in the simulator's time.
     """
 
-    def __init__(self, bench: "Bench", clock: Clock = REAL_CLOCK, operator: Operator | None = None) -> None:
+    def __init__(self, bench: Bench, clock: Clock = REAL_CLOCK, operator: Operator | None = None) -> None:
         super().__init__()
         self.bench, self.clock = bench, clock
         self._shared: dict[str, Any] = {}

@@ -38,7 +38,7 @@ class AndroidSettings(RecorderSettings):
         """The least processed first."""
         return [source for source in SOURCES if source != self.source]
 
-    def check_bench(self, bench: "Bench") -> None:
+    def check_bench(self, bench: Bench) -> None:
         if sum(getattr(phone, "adb", None) == self.adb for phone in bench.phones) > 1:
             raise ValueError(f"phones: two have adb = {self.adb!r}")
         if not bench.adb.server and not re.fullmatch(r"usb:\S+|\S+:\d{1,5}", self.adb):
@@ -56,7 +56,7 @@ class BrowserSettings(RecorderSettings):
 
     has_page = True
 
-    def check_bench(self, bench: "Bench") -> None:
+    def check_bench(self, bench: Bench) -> None:
         if not bench.browser:
             raise ValueError(f"browser.address: missing, and {self.name!r} records in its browser")
 

@@ -48,7 +48,7 @@ class DriverSettings(Section):
 
     kind: str = Field(description="the driver's name")
 
-    def check_bench(self, bench: "Bench") -> None:
+    def check_bench(self, bench: Bench) -> None:
         """Raise ValueError if the rest of the bench file does not suit this device. Touch no hardware."""
 
 
@@ -102,7 +102,7 @@ class GeneratorSettings(DriverSettings):
         return f"generator {self.resource.casefold()}"
 
     @abstractmethod
-    def open(self, parts: "OpenParts") -> "Generator":
+    def open(self, parts: OpenParts) -> Generator:
         """Connect, and leave the output off."""
 
     @abstractmethod
@@ -115,12 +115,12 @@ class GeneratorSettings(DriverSettings):
     def load_libraries(self) -> None:
         """Import what `switch_off` will need. The watchdog calls this early, so as to be quick later."""
 
-    def modulator(self, generator: "Generator", parts: "OpenParts") -> "Modulator":
+    def modulator(self, generator: Generator, parts: OpenParts) -> Modulator:
         from micbench.rig.drivers.modulators import GeneratorModulator
 
         return GeneratorModulator(generator, parts.bench)
 
-    def check(self, parts: "OpenParts") -> Finding:
+    def check(self, parts: OpenParts) -> Finding:
         """Set up a probe at the usual drive, with the output off, and leave the least drive set."""
         with contextlib.closing(self.open(parts)) as generator:
             for drive_vpp in (self.usual_drive_vpp, self.least_drive_vpp):
@@ -145,10 +145,10 @@ class MeterSettings(DriverSettings):
         return False
 
     @abstractmethod
-    def open(self, parts: "OpenParts") -> "Meter":
+    def open(self, parts: OpenParts) -> Meter:
         """Connect to the meter."""
 
-    def check(self, parts: "OpenParts") -> Finding:
+    def check(self, parts: OpenParts) -> Finding:
         """Take one reading."""
         if self.needs_operator:
             return Finding("it is read by eye", is_skipped=True)
@@ -166,10 +166,10 @@ class AxisSettings(DriverSettings):
     needs_operator: ClassVar[bool] = False  # A person moves it.
 
     @abstractmethod
-    def open(self, parts: "OpenParts") -> "Axis":
+    def open(self, parts: OpenParts) -> Axis:
         """Connect to the motor."""
 
-    def check(self, parts: "OpenParts", value: float = 0.0) -> Finding:
+    def check(self, parts: OpenParts, value: float = 0.0) -> Finding:
         """Move to `value`."""
         if self.needs_operator:
             return Finding("it is moved by hand", is_skipped=True)
@@ -219,14 +219,14 @@ class RecorderSettings(DriverSettings):
         return []
 
     @abstractmethod
-    def open(self, parts: "OpenParts") -> "Recorder":
+    def open(self, parts: OpenParts) -> Recorder:
         """Make the recorder. It connects later, so that one dead phone costs only its own results."""
 
-    def page(self, recorder: "Recorder", parts: "OpenParts") -> "Page | None":
+    def page(self, recorder: Recorder, parts: OpenParts) -> Page | None:
         """Have a person open the page that it records in, if it has one."""
         return None
 
-    def check(self, parts: "OpenParts") -> Finding:
+    def check(self, parts: OpenParts) -> Finding:
         """Connect, and read what the device says that it is."""
         with contextlib.closing(self.open(parts)) as recorder:
             info = recorder.connect()

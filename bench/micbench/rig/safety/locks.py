@@ -75,7 +75,7 @@ class InstrumentLock:
         try:
             with FileLock(self.path, timeout=0, mode=0o666):
                 return False
-        except (Timeout, PermissionError):
+        except Timeout, PermissionError:
             return True
 
     @property

@@ -99,7 +99,7 @@ class _Controller:
         _show("The run did not let go of the output, so its watchdog ended it. `micbench resume` goes on.")
 
 
-def _try_to_switch_off(generator: "GeneratorSettings") -> Exception | None:
+def _try_to_switch_off(generator: GeneratorSettings) -> Exception | None:
     try:
         generator.switch_off()
     except Exception as error:  # Whatever a lab's driver raises, the watchdog must live to try again.
@@ -110,7 +110,7 @@ def _try_to_switch_off(generator: "GeneratorSettings") -> Exception | None:
 class _SwitchingOff(threading.Thread):
     """Tries until the generator confirms it. A thread of its own, because one try can take seconds."""
 
-    def __init__(self, generator: "GeneratorSettings", controller: _Controller) -> None:
+    def __init__(self, generator: GeneratorSettings, controller: _Controller) -> None:
         super().__init__(daemon=True)
         self._generator, self._controller = generator, controller
         self.is_confirmed = False
@@ -133,7 +133,7 @@ class _SwitchingOff(threading.Thread):
                 return
 
 
-def _force_off(generator: "GeneratorSettings", controller: _Controller) -> None:
+def _force_off(generator: GeneratorSettings, controller: _Controller) -> None:
     """Returns once the generator or the controller has said that the output is off."""
     switching_off = _SwitchingOff(generator, controller)
     switching_off.start()
@@ -146,7 +146,7 @@ def _force_off(generator: "GeneratorSettings", controller: _Controller) -> None:
             controller.end()
 
 
-def _watch(generator: "GeneratorSettings", controller: _Controller, locks: list[InstrumentLock]) -> None:
+def _watch(generator: GeneratorSettings, controller: _Controller, locks: list[InstrumentLock]) -> None:
     is_forced_off = False
     while not controller.has_ended:
         controller.listen()

@@ -52,7 +52,7 @@ def _signed_by(key: PublicKey, signature: bytes, token: bytes) -> bool:
 class Channel:
     """One stream, as its service sees it. What it sends goes out a packet at a time, each after an OKAY."""
 
-    def __init__(self, connection: "AdbConnection", own_id: int, host_id: int) -> None:
+    def __init__(self, connection: AdbConnection, own_id: int, host_id: int) -> None:
         self.connection = connection
         self.ids = (own_id, host_id)
         self.service: Service | None = None

@@ -59,7 +59,7 @@ class _Take:
 class RecorderApp:
     """It never sleeps on the clock, and under the virtual one it speaks only when asked."""
 
-    def __init__(self, platform: Platform, send: Callable[[bytes], None], lock: "threading.RLock") -> None:
+    def __init__(self, platform: Platform, send: Callable[[bytes], None], lock: threading.RLock) -> None:
         self._platform = platform
         self._send = send
         self._lock = lock

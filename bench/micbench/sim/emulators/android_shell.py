@@ -97,7 +97,7 @@ class AndroidShell:
             with zipfile.ZipFile(io.BytesIO(apk)) as archive:
                 archive.read("classes.dex")
                 manifest = archive.read("AndroidManifest.xml")
-        except (zipfile.BadZipFile, zlib.error, KeyError):
+        except zipfile.BadZipFile, zlib.error, KeyError:
             return "INSTALL_PARSE_FAILED_NOT_APK"
         if PACKAGE.encode("utf-16-le") not in manifest:
             return "INSTALL_PARSE_FAILED_BAD_PACKAGE_NAME"

@@ -61,7 +61,7 @@ class Burst:
     carrier_turns: float = 0.0
     probe_turns: float = 0.0
 
-    def followed_by(self, drive: Drive, start: int) -> "Burst":
+    def followed_by(self, drive: Drive, start: int) -> Burst:
         """The generator changes frequency without a jump in phase."""
         elapsed_s = (start - self.start) / RATE_HZ
         return replace(

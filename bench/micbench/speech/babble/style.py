@@ -31,7 +31,7 @@ class Style:
     """Added to that spectrum at OCTAVES_HZ."""
 
     @classmethod
-    def read(cls, path: Path) -> "Style":
+    def read(cls, path: Path) -> Style:
         values = json.loads(path.read_text("utf-8"))
         return cls(**values | {"octaves_db": tuple(values["octaves_db"])})
 

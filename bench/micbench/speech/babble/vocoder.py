@@ -40,7 +40,7 @@ class Frames:
     def __len__(self) -> int:
         return len(self.pitch_hz)
 
-    def __getitem__(self, which: np.ndarray) -> "Frames":
+    def __getitem__(self, which: np.ndarray) -> Frames:
         return Frames(self.pitch_hz[which], self.envelope[which])
 
     @property
@@ -66,10 +66,10 @@ class Frames:
         level_db = 10 / np.log(10) * self.level
         return level_db > np.quantile(level_db, 0.95) - range_db
 
-    def with_level(self, level: np.ndarray) -> "Frames":
+    def with_level(self, level: np.ndarray) -> Frames:
         return Frames(self.pitch_hz, self.shape + level[:, None])
 
-    def with_spectrum(self, long_time_spectrum: np.ndarray) -> "Frames":
+    def with_spectrum(self, long_time_spectrum: np.ndarray) -> Frames:
         return Frames(self.pitch_hz, self.envelope + long_time_spectrum - self.long_time_spectrum)
 
 

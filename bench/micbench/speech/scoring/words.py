@@ -28,7 +28,7 @@ class WordCounts:
     errors: int = 0
     hits: int = 0
 
-    def __add__(self, other: "WordCounts") -> "WordCounts":
+    def __add__(self, other: WordCounts) -> WordCounts:
         return WordCounts(self.words + other.words, self.errors + other.errors, self.hits + other.hits)
 
     @property

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 CONNECT_TIMEOUT_S = 5
 CLIPS_PER_BATCH = 32
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_client: ContextVar["Client | None"] = ContextVar("client", default=None)
+_client: ContextVar[Client | None] = ContextVar("client", default=None)
 
 BatchWork = Callable[[list[Take]], list]
 """Gives a result for each of some takes of one run."""

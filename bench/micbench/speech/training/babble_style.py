@@ -48,7 +48,7 @@ class _Case:
     held: Audio
 
     @classmethod
-    def of(cls, target: Target) -> "_Case":
+    def of(cls, target: Target) -> _Case:
         sentences: list[Sentence] = []
         for sentence in target.sentences:
             if sum(said.audio.duration_s for said in (*sentences, sentence)) <= WINDOW_S:

@@ -23,7 +23,7 @@ class Room:
     mixing_time_s: float
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Room":
+    def draw(cls, rng: np.random.Generator) -> Room:
         middle_s = np.exp(rng.uniform(np.log(0.15), np.log(0.9)))
         tilt = np.array([rng.uniform(0.8, 1.4), 1, rng.uniform(0.75, 1.1), rng.uniform(0.4, 0.9)])
         return cls((middle_s * tilt).astype(np.float32), rng.uniform(0.01, 0.06))

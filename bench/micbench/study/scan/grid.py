@@ -45,7 +45,7 @@ class Grid:
                 f"{MAX_CELLS:,} cells at {MAX_POSITIONS:,}. Use larger steps"
             )
 
-    def with_defaults(self, run: Run) -> "Grid":
+    def with_defaults(self, run: Run) -> Grid:
         low_hz, high_hz = run.conditions.band_hz
         return replace(
             self,

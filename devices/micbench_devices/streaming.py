@@ -3,13 +3,11 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self
 
 from micbench_devices.deadline import Timeouts
 from micbench_devices.protocol import Session
 from micbench_devices.recorder import PhoneError, PhoneInfo, Recording
-
-Result = TypeVar("Result")
 
 
 class StreamingRecorder(ABC):
@@ -69,7 +67,7 @@ class StreamingRecorder(ABC):
             self._session.close()
         self._session = self._info = None
 
-    def _in_session(self, action: Callable[[Session], Result]) -> Result:
+    def _in_session[Result](self, action: Callable[[Session], Result]) -> Result:
         with self._explaining_failures():
             if not self._session:
                 raise PhoneError("not connected", "call connect() first, and again after any error")

@@ -3,13 +3,11 @@
 import contextlib
 import re
 from collections.abc import Callable
-from typing import TypeVar
 
 from .base import Meter, Operator, Rail, Reading
 from .errors import InstrumentError
 from .json_link import JsonLink
 
-T = TypeVar("T")
 ATTEMPTS = 5
 METRES_PER_UNIT = {
     "m|met(re|er)s?": 1.0,
@@ -122,7 +120,7 @@ def _quantity(text: str, wanted: str) -> tuple[float, str]:
     return float(match[1].replace(",", ".")), match[2]
 
 
-def _ask_until_understood(
+def _ask_until_understood[T](
     operator: Operator, prompt: str, action: str, parse: Callable[[str], T], **details: object
 ) -> T:
     complaint = ""

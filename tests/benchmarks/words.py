@@ -51,7 +51,7 @@ def stored_trials(folder, corpus, count):
 def timed(name, trials, transcribe):
     wall_s, cpu_s = time.perf_counter(), time.process_time()
     texts = transcribe()
-    counts = sum(map(count_words, (trial.tags["text"] for trial in trials), texts), WordCounts())
+    counts = sum(map(count_words, (trial.tags["text"] for trial in trials), texts, strict=True), WordCounts())
     wall_s, cpu_s = time.perf_counter() - wall_s, time.process_time() - cpu_s
     print(f"| {name} | {wall_s:.1f} | {cpu_s:.1f} | {counts.recovered:.1%} of {counts.words} |", flush=True)
 

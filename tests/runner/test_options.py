@@ -135,3 +135,27 @@ def test_run_looks_for_bench_toml(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = command("run", "table3")
     assert result.exit_code == 2 and "bench.toml" in result.stderr and not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("first_line", ["", "from __future__ import annotations"])
+def test_options_may_use_type_statements_and_names_defined_later(tmp_path, first_line):
+    (tmp_path / "lazy.py").write_text(f"""{first_line}
+from typing import TYPE_CHECKING, Annotated
+from micbench.lab import CarrierHz
+
+if TYPE_CHECKING:
+    from micbench.lab import Report
+
+def compute(report: Report, carriers: Carriers = (27_000,)) -> Report: ...
+
+type Carriers = Annotated[tuple[CarrierHz, ...], "The carriers to try"]
+""")
+    option = find_experiment(tmp_path / "lazy.py").options["carriers"]
+    assert (option.help, option.parse("26kHz:27kHz:1kHz")) == ("The carriers to try", (26_000, 27_000))
+
+
+@pytest.mark.parametrize("annotation", ["Volts", "list[Volts]", "Volts | None", "'Volts'"])
+def test_an_option_whose_type_was_never_imported_is_named(tmp_path, annotation):
+    (tmp_path / "typo.py").write_text(f"def compute(report, drive: {annotation} = 1): ...")
+    with pytest.raises(InputError, match=r"option drive .*'Volts' is not defined"):
+        find_experiment(tmp_path / "typo.py").parse({})

@@ -27,8 +27,8 @@ def shared_carrier(bands: Iterable[Band]) -> tuple[float, int]:
     bands = list(bands)
     carriers_hz = np.unique(np.concatenate([band.carriers_hz for band in bands]))
     inside = np.array([(band.low_hz <= carriers_hz) & (carriers_hz <= band.high_hz) for band in bands])
-    below_db = [
-        band.level_db.max() - np.interp(carriers_hz, band.carriers_hz, band.level_db) for band in bands
-    ]
+    below_db = np.array(
+        [band.level_db.max() - np.interp(carriers_hz, band.carriers_hz, band.level_db) for band in bands]
+    )
     choice = np.lexsort(((below_db * inside).max(axis=0), -inside.sum(axis=0)))[0]
     return float(carriers_hz[choice]), int(inside[:, choice].sum())

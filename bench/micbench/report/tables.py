@@ -93,7 +93,7 @@ class Table:
         body = body[:TERMINAL_ROWS]
         widths = [max(map(len, column)) for column in zip(head, *body, strict=True)]
         rows = (head, ["-" * width for width in widths], *body)
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         more = [f"and {hidden} more rows"] if hidden > 0 else []
         return "\n".join(
             [one_line(self.title), "", *lines, *more, "", *(f"- {one_line(note)}" for note in self.notes)]

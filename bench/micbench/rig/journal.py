@@ -10,7 +10,7 @@ from micbench.rig.drivers.hardware import Hardware
 from micbench.rig.events import Events, Stored
 from micbench.rig.identity import identify_batch
 from micbench.rig.positions import Positioner
-from micbench.rig.replay import Kind, Replay
+from micbench.rig.replay import Replay
 from micbench.runs.records import Entry, Placement, Reading
 from micbench.runs.requests import request_key
 from micbench.runs.run import Run
@@ -78,7 +78,7 @@ class Journal:
         """The entry's own time counts from now."""
         self._began_s = self._clock.monotonic()
 
-    def store(self, entry: Kind) -> Kind:
+    def store[Kind: Entry](self, entry: Kind) -> Kind:
         ended_s = self._clock.monotonic()
         timed = replace(entry, own_s=ended_s - self._began_s, bench_s=ended_s - self._accounted_until_s)
         entry, self._accounted_until_s = self._replay.store(timed), ended_s

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from micbench.analysis.alignment import MarkerSearch
 from micbench.analysis.validation import MAX_DRIFT_PPM
@@ -23,8 +23,6 @@ MAX_WARM_UP_S = MAX_START_UP_S + SETTLE_S  # After this a silent phone is left t
 MAX_LATE_S = 2.0  # The longest that a phone's audio may lag behind the loudspeaker.
 UNHEARD_TAIL_S = 0.3  # The wait for a phone whose lag is unknown, because it missed the opening marker.
 MARGIN_S = 0.02  # Kept after the take's end.
-
-Result = TypeVar("Result")
 
 
 class Page(NamedTuple):
@@ -143,7 +141,9 @@ class Recorders:
     def _lacks_page(self, recorder: Recorder) -> bool:
         return recorder in self._pages and not self._pages[recorder].is_open()
 
-    def _survivors(self, names: Iterable[str], call: Callable[[Recorder], Result]) -> dict[str, Result]:
+    def _survivors[Result](
+        self, names: Iterable[str], call: Callable[[Recorder], Result]
+    ) -> dict[str, Result]:
         """What the call returns for each phone. One that fails takes no more part in the take."""
         survivors = {}
         for name, result in self._call_all(names, call).items():
@@ -154,7 +154,7 @@ class Recorders:
                 survivors[name] = result
         return survivors
 
-    def _call_all(
+    def _call_all[Result](
         self, names: Iterable[str], call: Callable[[Recorder], Result]
     ) -> dict[str, Result | PhoneError]:
         def attempt(name: str) -> Result | PhoneError:

@@ -2,14 +2,11 @@
 
 from collections import defaultdict, deque
 from dataclasses import replace
-from typing import TypeVar
 
 from micbench.errors import InputError
 from micbench.rig.events import notify
 from micbench.runs.records import Entry
 from micbench.runs.run import Run
-
-Kind = TypeVar("Kind", bound=Entry)
 
 
 class Replay:
@@ -49,7 +46,7 @@ class Replay:
     def next_number(self) -> int:
         return self._last_number + 1
 
-    def store(self, entry: Kind) -> Kind:
+    def store[Kind: Entry](self, entry: Kind) -> Kind:
         """Store the entry as the script's next."""
         position = self._position + 1
         entry = replace(entry, position=0 if position == entry.number else position)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Union
+from typing import TYPE_CHECKING, Any
 
 from micbench.errors import InputError
 from micbench.rig.config.bench_file import MAX_PHONES, Bench
@@ -72,7 +72,7 @@ class Embedded:
     settings: dict[str, Any] | None = None
 
 
-BenchSource = Union[Path, str, Simulator, Embedded, "SimBench"]
+type BenchSource = Path | str | Simulator | Embedded | SimBench
 
 
 def new_run_folder(name: str) -> Path:

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,8 +47,11 @@ class Experiment:
 
     @cached_property
     def options(self) -> dict[str, Option]:
-        parameters = list(inspect.signature(self.measure, eval_str=True).parameters.values())[1:]
-        return {parameter.name: Option.of(parameter) for parameter in parameters}
+        # The first parameter is no option, so its type may be one that is imported only for type checkers.
+        signature = inspect.signature(self.measure, annotation_format=Format.FORWARDREF)
+        parameters = list(signature.parameters.values())[1:]
+        names = getattr(inspect.unwrap(self.measure), "__globals__", vars(self.module))
+        return {parameter.name: Option.of(parameter, names) for parameter in parameters}
 
     def parse(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every option's value: as given, typed or not, or else its default."""

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from types import SimpleNamespace
+from typing import Annotated, Any, Literal, Self, TypeAliasType, get_args, get_origin, get_type_hints
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
@@ -42,9 +43,14 @@ class Option:
     default: Any
 
     @classmethod
-    def of(cls, parameter: inspect.Parameter) -> Self:
-        """Without an annotation, the default's type is the option's."""
-        annotation, default = parameter.annotation, parameter.default
+    def of(cls, parameter: inspect.Parameter, names: dict[str, Any]) -> Self:
+        """Without an annotation, the default's type is the option's. `names` are its module's."""
+        try:
+            holder = SimpleNamespace(__annotations__={"option": parameter.annotation})
+            annotation = get_type_hints(holder, names, include_extras=True)["option"]
+        except NameError as error:
+            raise InputError(f"the type of the option {parameter.name} cannot be read: {error}") from None
+        default = parameter.default
         if annotation is parameter.empty:
             annotation = type(default) if isinstance(default, bool | float | str | Path) else Any
             annotation = int | float if type(default) is int else annotation
@@ -147,6 +153,8 @@ class Option:
 
 def _nested(annotation: Any) -> Iterator[Any]:
     """The annotation, and every type within it."""
+    while isinstance(annotation, TypeAliasType):
+        annotation = annotation.__value__
     yield annotation
     if get_origin(annotation) is not Literal:
         for inner in get_args(annotation)[: 1 if get_origin(annotation) is Annotated else None]:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 from micbench.errors import InputError
 from micbench.signals.audio import Audio
@@ -20,7 +20,6 @@ PROBE_BANDS_HZ = ((200, 400), (860, 1_160), (1_680, 7_000))  # Clear of the pilo
 BURST_S, REST_S = 0.13, 0.19
 MAX_STEPS = 5_000
 MAX_TAKE_S = 300
-Item = TypeVar("Item")
 Route = Literal["modulation_in", "arb"]
 
 
@@ -104,7 +103,7 @@ class Probe(Sweep):
         super().__init__([carrier_hz], drive_vpp, dwell_s, probe_hz, depth)
 
 
-def shuffled(items: Sequence[Item]) -> list[Item]:
+def shuffled[Item](items: Sequence[Item]) -> list[Item]:
     """In an order that spreads neighbours far apart. It is the same in every release."""
     return [items[index] for index in sorted(range(len(items)), key=lambda index: index * 0.6180339887 % 1)]
 

@@ -46,7 +46,7 @@ def demodulated_db_spl(
 
 def needed_db_spl(distance_m: np.ndarray | float) -> np.ndarray:
     """4.4 dB above a talker at the emitter, who makes 77 dB SPL at 5 cm."""
-    return 4.4 + 77 - 20 * np.log10(distance_m / 0.05)
+    return 4.4 + 77 - 20 * np.log10(np.asarray(distance_m) / 0.05)
 
 
 def true_row(phone: PhoneModel, emitter: Emitter, near_field: bool = False) -> dict[str, str | float]:

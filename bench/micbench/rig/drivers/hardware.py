@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 from micbench.errors import HardwareError, InputError
 from micbench.rig.config.bench_file import Bench
@@ -19,8 +18,6 @@ from micbench_instruments import Clock, Instrument, InstrumentError, Meter, Oper
 from micbench_instruments.base import REAL_CLOCK
 
 ATTEMPTS = 3
-Result = TypeVar("Result")
-Part = TypeVar("Part", bound=Instrument)
 
 
 @contextlib.contextmanager
@@ -34,7 +31,7 @@ def as_micbench_errors() -> Iterator[None]:
         raise HardwareError(str(error)) from error
 
 
-def retried(action: Callable[[], Result]) -> Result:
+def retried[Result](action: Callable[[], Result]) -> Result:
     """Drivers recover on their next call where they can, so a passing fault costs one more try."""
     with as_micbench_errors():
         for _ in range(ATTEMPTS - 1):
@@ -96,7 +93,7 @@ def open_recorders(parts: OpenParts, phones: Sequence[RecorderSettings]) -> Reco
 def open_hardware(bench: Bench, watchdog: Watchdog | None, clock: Clock | None = None) -> Iterator[Hardware]:
     with as_micbench_errors(), OpenParts(bench, clock or REAL_CLOCK) as parts:
 
-        def opened(open_part: Callable[[OpenParts], Part]) -> Part:
+        def opened[Part: Instrument](open_part: Callable[[OpenParts], Part]) -> Part:
             return parts.enter_context(contextlib.closing(retried(partial(open_part, parts))))
 
         output = open_output(parts, watchdog)

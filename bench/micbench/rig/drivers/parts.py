@@ -3,15 +3,13 @@
 import contextlib
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from micbench_instruments import Clock, Operator, Player, RemoteOperator, TerminalOperator, open_player
 from micbench_instruments.base import REAL_CLOCK
 
 if TYPE_CHECKING:
     from micbench.rig.config.bench_file import Bench
-
-Part = TypeVar("Part")
 
 
 class OpenParts(contextlib.ExitStack):
@@ -44,7 +42,9 @@ class OpenParts(contextlib.ExitStack):
             open_player(card.device, round(card.rate_hz), self.clock, card.input_device)
         )
 
-    def shared(self, name: str, open_part: Callable[[], contextlib.AbstractContextManager[Part]]) -> Part:
+    def shared[Part](
+        self, name: str, open_part: Callable[[], contextlib.AbstractContextManager[Part]]
+    ) -> Part:
         """One part for all who ask by that name, such as the web server of all browser phones."""
         if name not in self._shared:
             self._shared[name] = self.enter_context(open_part())

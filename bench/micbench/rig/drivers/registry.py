@@ -5,14 +5,12 @@ import sys
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, TypeVar
+from typing import Any
 
 from micbench.rig.config.spelling import did_you_mean
 from micbench.rig.drivers.settings import DriverSettings, GeneratorSettings
 
 SOUND_CARD = "sound_card"
-
-Settings = TypeVar("Settings", bound=DriverSettings)
 
 
 def installed(family: type[DriverSettings]) -> dict[str, list[EntryPoint]]:
@@ -35,7 +33,7 @@ def kind_of(family: type[DriverSettings], table: Mapping[str, Any]) -> Any:
     return next((name for name in installed(family) if name.casefold() == str(kind).casefold()), kind)
 
 
-def find_driver(family: type[Settings], kind: object) -> type[Settings]:
+def find_driver[Settings: DriverSettings](family: type[Settings], kind: object) -> type[Settings]:
     """Raises ValueError, in words for the bench file's author."""
     kinds = installed(family)
     choices = ", ".join(f'"{name}"' for name in kinds)
@@ -60,7 +58,7 @@ def find_driver(family: type[Settings], kind: object) -> type[Settings]:
     return driver
 
 
-def read_table(family: type[Settings], table: Any, context: Any = None) -> Settings:
+def read_table[Settings: DriverSettings](family: type[Settings], table: Any, context: Any = None) -> Settings:
     """The table as its own driver's settings."""
     if not isinstance(table, Mapping):
         return family.model_validate(table)  # Settings already, or else a mistake that pydantic names.

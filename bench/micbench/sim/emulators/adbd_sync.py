@@ -11,7 +11,7 @@ MAX_PATH_BYTES = 1024
 MAX_DATA_BYTES = 64 * 1024
 WRITABLE = ("/data/local/tmp/", "/sdcard/")
 
-Reader = Generator[int, bytes, None]  # Yields how many bytes it needs next, and is sent them.
+Reader = Generator[int, bytes]  # Yields how many bytes it needs next, and is sent them.
 
 
 class _RefusedError(Exception):

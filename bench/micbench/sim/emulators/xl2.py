@@ -41,7 +41,7 @@ def _is_spelling(word: str, keyword: str) -> bool:
 def _is_header(text: str, header: str) -> bool:
     words, keywords = text.removesuffix("?").split(":"), header.removesuffix("?").split(":")
     is_alike = len(words) == len(keywords) and text.endswith("?") == header.endswith("?")
-    return is_alike and all(map(_is_spelling, words, keywords))
+    return is_alike and all(map(_is_spelling, words, keywords, strict=True))
 
 
 class Xl2Emulator:

@@ -40,7 +40,7 @@ def pascals(level_db_spl: float) -> float:
 
 
 def db_spl(rms_pa: np.ndarray | float) -> np.ndarray:
-    return 20 * np.log10(rms_pa / REFERENCE_PA)
+    return 20 * np.log10(np.asarray(rms_pa) / REFERENCE_PA)
 
 
 def fade_out(frequency_hz: np.ndarray, start_hz: float, stop_hz: float) -> np.ndarray:

@@ -8,11 +8,14 @@ import contextlib
 import subprocess
 import sys
 import tempfile
+import tomllib
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import click
 import numpy as np
+import tomli_w
 
 from micbench.lab import Simulator, run_experiment, speech
 from micbench.runner.benches import Embedded
@@ -20,9 +23,10 @@ from micbench.sim.bench import SimBench
 from micbench.sim.phones import built_in_phones
 from micbench.sim.physics.emitter import Emitter
 from micbench.sim.truth import demodulated_db_spl, true_row
-from micbench.speech.nec.live import run_live
+from micbench.speech.nec.live import BLOCK_S, run_live
 from micbench.speech.nec.shadow_level import needed_tone_db
 from tests.benches import serve
+from tests.instruments import pulse
 
 PARTS = ("cancel", "baselines", "table4", "distance", "live")
 MOTO_Z4 = replace(built_in_phones()[0], offset_m=0.0, agc=False)  # The phone of the paper's user study.
@@ -71,21 +75,29 @@ def print_distances(folder, options):
 
 
 def print_live(mixture, seconds=20):
-    """In real time, while another process keeps a core busy. It yields to the emulated card."""
+    """In real time, while a process of the same priority keeps a core busy."""
+    print("| Card | Latency (ms) | Selector and filters (ms) | Dropouts | Blocks | Slowest block (ms) |")
     with (
         tempfile.TemporaryDirectory() as folder,
-        serve(Path(folder) / "bench", "--phones", "1") as bench_file,
+        serve(Path(folder) / "bench", "--phones", "1") as simulated,
+        pulse.null_sink(48_000) as environment,
+        mock.patch.dict(os.environ, environment),  # PortAudio has yet to be loaded.
+        subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy,
     ):
-        busy = subprocess.Popen([sys.executable, "-c", "import os\nos.nice(19)\nwhile True: pass"])
         try:
-            result = run_live(bench_file, mixture.target_references, seconds, 27_200, 1, play=mixture.mixed)
+            settings = tomllib.loads(simulated.read_text())
+            settings["sound_card"]["device"] = "pulse"
+            (real := Path(folder) / "pulse.toml").write_text(tomli_w.dumps(settings))
+            for card, bench in (("Simulated", simulated), ("PortAudio, on PulseAudio's null sink", real)):
+                result = run_live(bench, mixture.target_references, seconds, 27_200, 1, play=mixture.mixed)
+                print(
+                    f"| {card} | {result.latency_s * 1e3:.1f} | {result.processing_s * 1e3:.1f} | "
+                    f"{result.dropouts} | {seconds / BLOCK_S:.0f} | {result.slowest_block_s * 1e3:.1f} |",
+                    flush=True,
+                )
         finally:
             busy.kill()
-    print(
-        f"Live (simulated card): {result.latency_s * 1e3:.1f} ms, with {result.processing_s * 1e3:.1f} ms "
-        f"for the selector and its filters. {result.dropouts} dropouts in {seconds} s; the slowest took "
-        f"{result.slowest_block_s * 1e3:.1f} ms. The goal is 80 ms and no dropout.\n"
-    )
+    print("The goal is 80 ms and no dropout.\n")
 
 
 @click.command()

@@ -75,7 +75,12 @@ class SimBench:
             timing=OFFICE_TIMING if conditions.slow_generator else LAB_TIMING,
         )
         self.card = CardEmulator(
-            self.clock, self.room.play, self.room.stop_playing, microphone.record, seed=seed
+            self.clock,
+            self.room.play,
+            self.room.stop_playing,
+            microphone.record,
+            stream=microphone.stream,
+            seed=seed,
         )
         self.meter: Any = (
             CardEmulator(self.clock, None, lambda: None, microphone.record)

@@ -6,6 +6,8 @@ from typing import Literal, Protocol
 
 import numpy as np
 
+type Record = Callable[[float, float, int], np.ndarray]  # A card's input between two times, at a rate.
+
 
 class Clock(Protocol):
     def monotonic(self) -> float: ...

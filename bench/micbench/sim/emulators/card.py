@@ -17,13 +17,14 @@ import soxr
 from micbench.sim.clock import TICK_S
 from micbench.sim.emulators.faults import Faults
 from micbench.sim.emulators.server import LoopbackServer
-from micbench.sim.ports import Clock
+from micbench.sim.ports import Clock, Record
 
 RATES_HZ = (16_000, 32_000, 44_100, 48_000, 88_200, 96_000, 176_400, 192_000, 384_000)
 MICROPHONE_RATE_HZ = 48_000
 LATENCY_S = (0.01, 0.04)
 ESTIMATE_ERROR_S = 0.003  # A driver knows only roughly when a frame reaches the converter.
 DROPOUT_S = 0.03
+RENDER_AHEAD_S = 0.01
 
 
 class CardEmulator:
@@ -31,6 +32,7 @@ class CardEmulator:
 
     With `is_looped_back`, a cable joins its left output to its input. With `system_rate_hz`, any rate is
     accepted, and quietly resampled to that one. With no `on_play` it is a USB microphone: an input at 48 kHz.
+    `stream` opens the input for a duplex stream, if `record` is too slow for one.
     """
 
     def __init__(
@@ -38,12 +40,14 @@ class CardEmulator:
         clock: Clock,
         on_play: Callable[[np.ndarray, int, float], None] | None,
         on_stop: Callable[[], None],
-        record: Callable[[float, float, int], np.ndarray],
+        record: Record,
         *,
+        stream: Callable[[], Record] | None = None,
         seed: int = 0,
     ) -> None:
         self.faults = Faults("dropout")
         self._clock, self._on_play, self._on_stop, self._record = clock, on_play, on_stop, record
+        self._open_input, self._stream_input = stream or (lambda: record), record
         self._player: BinaryIO | None = None  # The client whose samples are playing.
         self._ends_s = self._captured_s = 0.0
         self._dropouts = 0
@@ -91,13 +95,12 @@ class CardEmulator:
             case "stop":
                 self._stop()
             case "record":
-                return {}, self._input(max(self._clock.monotonic() - frames / rate_hz, 0), frames, rate_hz)
+                start_s = max(self._clock.monotonic() - frames / rate_hz, 0)
+                return {}, self._input(self._record, start_s, frames, rate_hz)
             case "duplex":
                 return {"latency_s": self._open_duplex(client, frames / rate_hz)}, b""
             case "capture":
-                start_s, self._captured_s = self._captured_s, self._captured_s + frames / rate_hz
-                self._clock.sleep(self._captured_s - self._clock.monotonic())
-                return {}, self._input(start_s, frames, rate_hz)
+                return {}, self._capture(frames, rate_hz)
             case "queue":
                 self._queue(_read_stereo(client, frames), rate_hz)
             case _:
@@ -130,10 +133,19 @@ class CardEmulator:
     def _open_duplex(self, client: BinaryIO, block_s: float) -> float:
         """A block takes its own length to arrive, and the client has as long again to process it."""
         self._stop()
+        self._stream_input = self._open_input()
         latency_s = 2 * block_s + LATENCY_S[0]
         self._player, self._captured_s = client, self._clock.monotonic()
         self._ends_s = self._captured_s + latency_s
         return latency_s
+
+    def _capture(self, frames: int, rate_hz: int) -> bytes:
+        """A real card has a block ready as its last frame arrives, so this one is rendered just before."""
+        start_s, self._captured_s = self._captured_s, self._captured_s + frames / rate_hz
+        self._clock.sleep(self._captured_s - RENDER_AHEAD_S - self._clock.monotonic())
+        block = self._input(self._stream_input, start_s, frames, rate_hz)
+        self._clock.sleep(self._captured_s - self._clock.monotonic())
+        return block
 
     def _queue(self, block: np.ndarray, rate_hz: int) -> None:
         if self._clock.monotonic() > self._ends_s or self.faults.strikes("dropout"):
@@ -147,11 +159,11 @@ class CardEmulator:
             self._on_stop()
         self._player, self._ends_s, self._dropouts = None, 0.0, 0
 
-    def _input(self, start_s: float, frames: int, rate_hz: int) -> bytes:
+    def _input(self, record: Record, start_s: float, frames: int, rate_hz: int) -> bytes:
         if self.is_looped_back:
             heard = self._played[max(round((start_s - self._played_s) * rate_hz), 0) :, 0][:frames]
         else:
-            heard = self._record(start_s, start_s + frames / rate_hz, rate_hz)[:frames]
+            heard = record(start_s, start_s + frames / rate_hz, rate_hz)[:frames]
         return np.pad(heard, (0, frames - len(heard))).clip(-1, 1).astype("<f4").tobytes()
 
 

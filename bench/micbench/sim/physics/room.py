@@ -3,7 +3,9 @@
 import re
 import threading
 import weakref
+from bisect import bisect_right
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any, Protocol
 
 import numpy as np
@@ -92,9 +94,9 @@ class Room:
         self._log = Log((Stay(-FOREVER, FOREVER, Placement()),))
         self._logging = threading.Lock()
         audible = high_pass(AUDIBLE_HZ, 70) * fade_out(AUDIBLE_HZ, 16_000, 23_000)
-        self._loudspeaker_response = LOUDSPEAKER_PA_AT_1_M * audible
-        self._distortion_response = emitter.distortion_pa_per_v2 * audible
-        self._emitter_response = emitter.response(WIDE_HZ) * fade_out(WIDE_HZ, 54_000, 60_000)
+        self.loudspeaker_response = LOUDSPEAKER_PA_AT_1_M * audible
+        self.distortion_response = emitter.distortion_pa_per_v2 * audible
+        self.emitter_response = emitter.response(WIDE_HZ) * fade_out(WIDE_HZ, 54_000, 60_000)
 
     @property
     def placement(self) -> Placement:
@@ -168,6 +170,14 @@ class Room:
                 ),
             )
 
+    def signals(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """The loudspeaker's samples, and the emitter's volts at the fast rate."""
+        log = self._log
+        return (
+            loudspeaker_signal(log.playbacks, start, stop),
+            emitter_volts(log.bursts, log.playbacks, start, stop),
+        )
+
     def radiated(self, block: int) -> list[Radiated]:
         """The same list for as long as it holds. A block's future is rendered as if no command will come."""
         start, stop = window_of(block)
@@ -188,11 +198,11 @@ class Room:
         padding = np.array([first - start, stop - last])
         loudspeaker = emitter = distortion = None
         if (signal := loudspeaker_signal(log.playbacks, first, last)).any():
-            loudspeaker = spectrum_of(np.pad(signal, padding)) * self._loudspeaker_response
+            loudspeaker = spectrum_of(np.pad(signal, padding)) * self.loudspeaker_response
         if (volts := emitter_volts(log.bursts, log.playbacks, first, last)).any():
             volts = np.pad(volts, padding * OVERSAMPLING)
-            emitter = spectrum_of(volts, WIDE_BINS) * self._emitter_response
-            distortion = spectrum_of(volts * volts) * self._distortion_response
+            emitter = spectrum_of(volts, WIDE_BINS) * self.emitter_response
+            distortion = spectrum_of(volts * volts) * self.distortion_response
         return Radiated(stay.placement, loudspeaker, emitter, distortion)
 
     def _amplifier_gain(self) -> float:
@@ -208,9 +218,9 @@ class Room:
 
 
 def _ended(events: tuple[Any, ...], stop: int) -> tuple[Any, ...]:
-    if events and events[-1].stop > stop:
-        return (*events[:-1], replace(events[-1], stop=stop))
-    return events
+    """Cut short all that would go on past `stop`. So the events' stops stay in order."""
+    over = bisect_right(events, stop, key=attrgetter("stop"))
+    return events[:over] + tuple(replace(event, stop=stop) for event in events[over:])
 
 
 def _since(events: tuple[Any, ...], horizon: int) -> tuple[Any, ...]:

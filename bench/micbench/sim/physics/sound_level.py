@@ -1,5 +1,8 @@
 """The two instruments that listen beside the phones: a sound level meter and a measurement microphone."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import soxr
 
@@ -17,6 +20,8 @@ from micbench.sim.physics.spectra import (
     pascals,
     weighting_response,
 )
+from micbench.sim.physics.streaming import StreamingMicrophone
+from micbench.sim.ports import Record
 from micbench.sim.randomness import random_for
 
 SPOT = Spot("meter")
@@ -50,16 +55,36 @@ class MeasurementMicrophone:
     """Flat and linear. It has the meter's calibration error."""
 
     MARGIN = RATE_HZ // 100  # For the resampler to settle.
+    STREAM_MARGIN = (
+        6 * RATE_HZ // 1_000
+    )  # With its step and ringing, within the 11 ms that a card has queued.
 
     def __init__(self, room: Room) -> None:
         self._room = room
-        gain = from_db(calibration_error_db(room)) / (2**0.5 * pascals(MICROPHONE_FULL_SCALE_DB_SPL))
+        self._gain = from_db(calibration_error_db(room)) / (2**0.5 * pascals(MICROPHONE_FULL_SCALE_DB_SPL))
         self._microphone = Microphone(
-            room, SPOT, linear_transducer(np.full_like(WIDE_HZ, gain)), OVERSAMPLING
+            room, SPOT, linear_transducer(np.full_like(WIDE_HZ, self._gain)), OVERSAMPLING
         )
 
     def record(self, start_s: float, stop_s: float, rate_hz: int) -> np.ndarray:
+        return self._convert(self._microphone.samples, self.MARGIN, start_s, stop_s, rate_hz)
+
+    def stream(self) -> Record:
+        """As `record`, for one short stretch after another from now on. It is quick enough for real time."""
+        microphone = StreamingMicrophone(self._room, SPOT)
+        return partial(
+            self._convert, lambda *span: self._gain * microphone.samples(*span), self.STREAM_MARGIN
+        )
+
+    def _convert(
+        self,
+        render: Callable[[int, int], np.ndarray],
+        margin: int,
+        start_s: float,
+        stop_s: float,
+        rate_hz: int,
+    ) -> np.ndarray:
         start, stop = self._room.sample_at(start_s), self._room.sample_at(stop_s)
-        samples = self._microphone.samples(start - self.MARGIN, stop + self.MARGIN)
-        samples = soxr.resample(samples, RATE_HZ * OVERSAMPLING, rate_hz)[self.MARGIN * rate_hz // RATE_HZ :]
+        samples = render(start - margin, stop + margin)
+        samples = soxr.resample(samples, RATE_HZ * OVERSAMPLING, rate_hz)[margin * rate_hz // RATE_HZ :]
         return np.clip(samples[: round((stop_s - start_s) * rate_hz)], -1, 1)

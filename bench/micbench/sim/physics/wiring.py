@@ -1,8 +1,10 @@
 """From the generator's commands and the sound card's samples to the signals at the two speakers."""
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 import soxr
@@ -134,7 +136,9 @@ def emitter_volts(
 
 
 def _sounding(playbacks: tuple[Playback, ...], start: int, stop: int) -> list[Playback]:
-    return [playback for playback in playbacks if max(start, playback.start) < min(stop, playback.stop)]
+    """A stream leaves a playback for each block, so those that are over are passed by bisection."""
+    rest = playbacks[bisect_right(playbacks, start, key=attrgetter("stop")) :]
+    return [playback for playback in rest if max(start, playback.start) < min(stop, playback.stop)]
 
 
 def _add(

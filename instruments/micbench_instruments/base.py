@@ -74,6 +74,7 @@ class Operator(Instrument, Protocol):
 class StreamReport:
     latency_s: float  # From a frame at the input to its result at the output, as the card reports it.
     dropouts: int
+    added_latency_s: float = 0.0  # The most that it grew by for good, after a dropout.
 
 
 Process = Callable[[np.ndarray], np.ndarray]

@@ -1,7 +1,9 @@
 """PortAudio streams, through sounddevice, that cannot hang or drop out unnoticed."""
 
+import statistics
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +15,8 @@ from .traffic import RECEIVED, SENT, log_traffic
 # A stream's first callbacks flag dropouts that did no harm, so each starts with this much silence.
 LEAD_IN_S = 0.1
 STALL_S = 3.0
+# The times of a steady stream waver by a block and this much. So many later ones in a row are a slip.
+WAVER_S, SLIP_BLOCKS = 0.005, 10
 
 Device = str | int | None  # Words of its name, its number, or the system's default.
 # Given the frame's index from the end of the lead-in, the input block and the output block to fill.
@@ -27,6 +31,24 @@ def load_sounddevice() -> Any:
             "the sound card needs the PortAudio library. On Debian or Ubuntu: sudo apt install libportaudio2"
         ) from error
     return sounddevice
+
+
+class _RoundTrip:
+    """Follows the time from input to output since a stream was started."""
+
+    def __init__(self) -> None:
+        self._latest_s: deque[float] = deque(maxlen=SLIP_BLOCKS)
+        self.opening_s: float | None = None
+        self.slip_s = 0.0
+
+    def add(self, times: Any) -> None:
+        if not times.inputBufferAdcTime:  # Some host APIs give no times.
+            return
+        self._latest_s.append(times.outputBufferDacTime - times.inputBufferAdcTime)
+        if self.opening_s is not None:
+            self.slip_s = min(self._latest_s) - self.opening_s
+        elif len(self._latest_s) == SLIP_BLOCKS:
+            self.opening_s = statistics.median(self._latest_s)
 
 
 class Transfer:
@@ -47,6 +69,8 @@ class Transfer:
         self._rate_hz, self._frames, self._handle = rate_hz, frames, handle
         self._lead_in_frames = round(LEAD_IN_S * rate_hz)
         self._frame = self.dropouts = 0
+        self._waver_s = block_frames / rate_hz + WAVER_S
+        self._round_trips = [_RoundTrip()]  # One for each start.
         self._began, self._ended = threading.Event(), threading.Event()
         self._failure: Exception | None = None
         sounddevice = load_sounddevice()
@@ -72,6 +96,12 @@ class Transfer:
             raise LinkError(
                 f"cannot start the sound card ({error}). Check that it is plugged in and not in use"
             ) from error
+
+    @property
+    def added_latency_s(self) -> float:
+        """How much later than at first the output came after the worst restart."""
+        openings_s = [trip.opening_s for trip in self._round_trips if trip.opening_s is not None]
+        return max(openings_s) - openings_s[0] if openings_s else 0.0
 
     def wait_for_first_frame(self) -> None:
         self._await(self._began)
@@ -99,6 +129,8 @@ class Transfer:
     def _on_block(self, heard: Any, played: Any, frames: int, times: Any, status: Any) -> None:
         if played is not None:
             played.fill(0)
+            if heard is not None:
+                self._round_trips[-1].add(times)
         if self._lead_in_frames > 0 or self._ended.is_set():
             self._lead_in_frames -= frames
             return
@@ -123,9 +155,26 @@ class Transfer:
         self._output_delay_s = max(self._output_delay_s, delay_s)
         self._began.set()
 
+    def _catch_up(self) -> None:
+        """A sound server keeps the input that a stall left unread, often with no flag.
+
+        All later output would be late by as much. Only a restart discards it.
+        """
+        self.dropouts += 1
+        try:
+            self._stream.abort(ignore_errors=False)
+            self._round_trips.append(_RoundTrip())
+            self._stream.start()
+        except load_sounddevice().PortAudioError as error:
+            raise LinkError(
+                f"cannot restart the sound card ({error}). Check that it is plugged in"
+            ) from error
+
     def _await(self, event: threading.Event) -> None:
         frame, moved_s = self._frame, time.monotonic()
         while not event.wait(0.1):  # In short waits, which Ctrl-C can interrupt on Windows too.
+            if self._round_trips[-1].slip_s > self._waver_s and self._frame < self._frames:
+                self._catch_up()
             if self._frame != frame:
                 frame, moved_s = self._frame, time.monotonic()
             elif time.monotonic() > moved_s + STALL_S:

@@ -106,7 +106,7 @@ class SoundCard(Player):
         )
         with contextlib.closing(transfer):
             transfer.finish()
-        return StreamReport(transfer.latency_s, transfer.dropouts)
+        return StreamReport(transfer.latency_s, transfer.dropouts, transfer.added_latency_s)
 
     def close(self) -> None:
         self.stop()

@@ -81,7 +81,7 @@ def print_live(mixture, seconds=20):
         tempfile.TemporaryDirectory() as folder,
         serve(Path(folder) / "bench", "--phones", "1") as simulated,
         pulse.null_sink(48_000) as environment,
-        mock.patch.dict(os.environ, environment),  # PortAudio has yet to be loaded.
+        mock.patch.dict(os.environ, environment, PULSE_SOURCE="left"),  # PortAudio has yet to be loaded.
         subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy,
     ):
         try:

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -90,6 +91,24 @@ def a_stream_hears_its_own_output():
             card.stream(lambda block: 1 / 0, 4800, 1)
 
 
+def a_stream_is_no_later_after_a_stall():
+    played, heard = noise(4), []
+
+    def process(block):
+        part = played[len(heard) * len(block) :][: len(block)]
+        heard.append(block)
+        if len(heard) == 20:
+            time.sleep(1)
+        return np.column_stack([part, part])
+
+    with open_player("pulse", RATE_HZ) as card:
+        assert card.stream(process, 4800, 4).dropouts
+    before, after = (
+        position(played[start:][:100], np.concatenate(heard)) - start for start in (0, round(2.5 * RATE_HZ))
+    )
+    assert after - before < 0.5 * RATE_HZ
+
+
 def a_wrong_name_or_rate_says_what_would_do():
     with pytest.raises(SettingError, match=r"'Scarlett'.*pulse, ALSA"):
         open_player("Scarlett", RATE_HZ)
@@ -103,6 +122,7 @@ SCENES = [
     a_starved_stream_raises,
     a_rate_that_is_only_resampled_is_found_out,
     a_stream_hears_its_own_output,
+    a_stream_is_no_later_after_a_stall,
     a_wrong_name_or_rate_says_what_would_do,
 ]
 

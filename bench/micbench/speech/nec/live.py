@@ -81,7 +81,7 @@ def run_live(
             simulated = is_simulated(hardware.identities.values())
     heard_s, clarity = find_chirp(Audio(np.concatenate(relay.opening), rate_hz))
     is_timed = clarity >= MIN_CHIRP_CLARITY and heard_s > CHIRP_AT_S
-    card_s = heard_s - CHIRP_AT_S if is_timed else stream.latency_s
+    card_s = (heard_s - CHIRP_AT_S if is_timed else stream.latency_s) + stream.added_latency_s
     return LiveResult(processing_s, card_s, is_timed, stream.dropouts, relay.slowest_s, simulated)
 
 

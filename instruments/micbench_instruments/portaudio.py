@@ -69,6 +69,7 @@ class Transfer:
         self._rate_hz, self._frames, self._handle = rate_hz, frames, handle
         self._lead_in_frames = round(LEAD_IN_S * rate_hz)
         self._frame = self.dropouts = 0
+        self._is_duplex = inputs > 0 and outputs > 0
         self._waver_s = block_frames / rate_hz + WAVER_S
         self._round_trips = [_RoundTrip()]  # One for each start.
         self._began, self._ended = threading.Event(), threading.Event()
@@ -129,8 +130,8 @@ class Transfer:
     def _on_block(self, heard: Any, played: Any, frames: int, times: Any, status: Any) -> None:
         if played is not None:
             played.fill(0)
-            if heard is not None:
-                self._round_trips[-1].add(times)
+        if self._is_duplex:
+            self._round_trips[-1].add(times)
         if self._lead_in_frames > 0 or self._ended.is_set():
             self._lead_in_frames -= frames
             return
@@ -155,14 +156,20 @@ class Transfer:
         self._output_delay_s = max(self._output_delay_s, delay_s)
         self._began.set()
 
-    def _catch_up(self) -> None:
-        """A sound server keeps the input that a stall left unread, often with no flag.
+    def _needs_restart(self) -> bool:
+        """Only a duplex stream goes on after a dropout, and on a sound server that can leave it in two ways.
 
-        All later output would be late by as much. Only a restart discards it.
+        The server keeps the input that a stall left unread, often with no flag, so all later output is late
+        by as much. Or PortAudio takes the dropout for an error, and ends the stream.
         """
+        if not self._is_duplex or self._frame >= self._frames:
+            return False
+        return self._round_trips[-1].slip_s > self._waver_s or not self._stream.active
+
+    def _restart(self) -> None:
         self.dropouts += 1
         try:
-            self._stream.abort(ignore_errors=False)
+            self._stream.abort()
             self._round_trips.append(_RoundTrip())
             self._stream.start()
         except load_sounddevice().PortAudioError as error:
@@ -173,8 +180,8 @@ class Transfer:
     def _await(self, event: threading.Event) -> None:
         frame, moved_s = self._frame, time.monotonic()
         while not event.wait(0.1):  # In short waits, which Ctrl-C can interrupt on Windows too.
-            if self._round_trips[-1].slip_s > self._waver_s and self._frame < self._frames:
-                self._catch_up()
+            if self._needs_restart():
+                self._restart()
             if self._frame != frame:
                 frame, moved_s = self._frame, time.monotonic()
             elif time.monotonic() > moved_s + STALL_S:

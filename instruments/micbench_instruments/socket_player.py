@@ -40,9 +40,10 @@ class SocketPlayer(Player):
         blocks = block_count(seconds, self.rate_hz, block_frames)
         latency_s = self._request("duplex", block_frames)[0]["latency_s"]
         try:
-            for _ in range(blocks):
-                block = processed(process, self._input("capture", block_frames))
-                self._request("queue", block_frames, block.tobytes())
+            block = processed(process, self._input("capture", block_frames))
+            for _ in range(blocks - 1):  # One wait for each block, as with a real card.
+                block = processed(process, self._input("exchange", block_frames, block.tobytes()))
+            self._request("queue", block_frames, block.tobytes())
             return StreamReport(latency_s, self._finish())
         finally:
             self.stop()
@@ -56,8 +57,8 @@ class SocketPlayer(Player):
         self._clock.sleep(self._request("status")[0]["remaining_s"])
         return self._request("finish")[0]["dropouts"]
 
-    def _input(self, verb: str, frames: int) -> np.ndarray:
-        return np.frombuffer(self._request(verb, frames, reply_bytes=4 * frames)[1], "<f4").copy()
+    def _input(self, verb: str, frames: int, payload: bytes = b"") -> np.ndarray:
+        return np.frombuffer(self._request(verb, frames, payload, reply_bytes=4 * frames)[1], "<f4").copy()
 
     def _request(
         self, verb: str, frames: int = 0, payload: bytes = b"", reply_bytes: int = 0

@@ -13,7 +13,7 @@ RATE_HZ, FRAMES, BLOCKS = 48_000, 480, 100
 
 
 class ScriptedStream:
-    """Each start gives a block for each round trip of the next script, and then waits."""
+    """Each start gives a block for each round trip of the next script, and then waits. At None it dies."""
 
     latency = (0.02, 0.03)
 
@@ -21,16 +21,20 @@ class ScriptedStream:
         self._scripts, self._callback = iter(scripts), callback
 
     def start(self):
+        self.active = True
         self._thread = threading.Thread(target=self._run, args=[next(self._scripts)])
         self._thread.start()
 
-    def abort(self, ignore_errors=True):
+    def abort(self):
         self._thread.join()
 
     close = abort
 
     def _run(self, round_trips_s):
         for round_trip_s in round_trips_s:
+            if round_trip_s is None:
+                self.active = False
+                return
             times = SimpleNamespace(inputBufferAdcTime=5, currentTime=5, outputBufferDacTime=5 + round_trip_s)
             self._callback(np.zeros((FRAMES, 1)), np.zeros((FRAMES, 2)), FRAMES, times, False)
 
@@ -42,10 +46,11 @@ class ScriptedStream:
         ([itertools.islice(itertools.cycle([0.03, 0.02, 0.06, 0.03]), 200)], 0, 0),
         ([[0.03] * 30 + [0.05] * 10, [0.03] * 200], 1, 0),
         ([[0.03] * 30 + [0.2] * 10, [0.05] * 200], 1, 0.02),
+        ([[0.03] * 30 + [None], [0.03] * 200], 1, 0),
     ],
-    ids=["within a block", "wavering", "cured", "partly cured"],
+    ids=["within a block", "wavering", "cured", "partly cured", "ended"],
 )
-def test_a_stream_that_slips_with_no_flag_is_restarted_and_counted(monkeypatch, scripts, dropouts, added_s):
+def test_a_stream_that_slips_or_ends_is_restarted_and_counted(monkeypatch, scripts, dropouts, added_s):
     sounddevice = SimpleNamespace(
         Stream=lambda *_, latency, callback: ScriptedStream(scripts, callback),
         InputStream=None,

@@ -41,7 +41,8 @@ class RealClock:
         return time.perf_counter()
 
     def sleep(self, seconds: float) -> None:
-        time.sleep(max(seconds, 0))
+        if seconds > 0:  # Even a sleep of nothing gives the core away.
+            time.sleep(seconds)
 
     def on_advance(self, callback: Callable[[], None]) -> None:
         def repeat() -> None:

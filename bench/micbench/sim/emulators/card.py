@@ -103,6 +103,9 @@ class CardEmulator:
                 return {}, self._capture(frames, rate_hz)
             case "queue":
                 self._queue(_read_stereo(client, frames), rate_hz)
+            case "exchange":
+                self._queue(_read_stereo(client, frames), rate_hz)
+                return {}, self._capture(frames, rate_hz)
             case _:
                 return {"error": f"unknown verb {verb!r}"}, b""
         return {}, b""

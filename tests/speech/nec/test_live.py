@@ -63,6 +63,13 @@ def test_a_phone_records_the_shadow_as_late_as_is_reported(mixture, monkeypatch,
     assert (result.card_is_timed, result.is_simulated, result.dropouts) == (True, True, 1)
 
 
+def test_speech_is_not_taken_for_a_chirp_that_dropped_out(mixture):
+    with SimBench([phone("Moto Z4")]) as sim:
+        sim.card.faults.inject("dropout", 31)  # The warning beeps take the first.
+        result = run_live(Embedded(sim), mixture.target_references, 1, 27_200, play=mixture.mixed)
+    assert (result.card_is_timed, result.card_s, result.dropouts) == (False, pytest.approx(0.03), 30)
+
+
 @pytest.mark.parametrize(
     ("drive_vpp", "sections", "message"),
     [

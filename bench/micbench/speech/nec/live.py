@@ -24,7 +24,7 @@ SESSION_S = (0.5, 3600)
 CHIRP_AT_S, LISTEN_S = 0.05, 0.8
 PLAY_AT_S = 0.3
 MAX_BOOST_DB = 12
-MIN_CHIRP_CLARITY = 8  # Noise alone reaches about 4.
+MIN_CHIRP_CLARITY = 8  # Noise or speech alone reaches about 5.
 
 
 @dataclass(frozen=True)

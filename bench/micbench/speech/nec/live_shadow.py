@@ -18,6 +18,7 @@ OFFSET_MEMORY_S = 0.5
 CUTOFF_HZ = 7_000
 # Samples at 16 kHz, so each filter delays by 1 ms. A streaming resampler holds back far more.
 FILTER_SPAN = 32
+NEAR_PEAK_S = 0.025
 
 
 class _Filter:
@@ -92,8 +93,11 @@ class LiveShadow:
 
 
 def find_chirp(audio: Audio) -> tuple[float, float]:
-    """When the markers' chirp starts, and how many times its match stands above the median one."""
+    """When the markers' chirp starts, and how many times its match stands above the median one near it."""
     chirp, size = markers.chirp(audio.rate_hz), len(audio.samples)
     cross = fft.rfft(audio.samples) * fft.rfft(chirp, size).conj()
     match = abs(fft.ifft(cross, size))[: size - len(chirp)]  # Half a spectrum gives the envelope.
-    return int(match.argmax()) / audio.rate_hz, float(match.max() / (np.median(match) + 1e-30))
+    # Speech stands out from the pauses too, but only a chirp gives a sharp peak.
+    peak, reach = int(match.argmax()), round(NEAR_PEAK_S * audio.rate_hz)
+    near = match[max(peak - reach, 0) : peak + reach]
+    return peak / audio.rate_hz, float(match[peak] / (np.median(near) + 1e-30))

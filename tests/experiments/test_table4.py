@@ -1,3 +1,4 @@
+import re
 from types import SimpleNamespace
 
 import pandas as pd
@@ -55,6 +56,7 @@ def test_own_shadows_count_on_the_phones_that_they_reach(tmp_path, own_trials):
     ]
     assert "in 2 of 2 mixtures, and on average from 2.0 of 4 at once" in report.outcome.sentence
     assert report.tables["table4_trials"].rows.trial.tolist() == ["trial 0", "trial 1"]
+    assert re.fullmatch(r"-\d+\.\d \+\d+\.\d", " ".join(report.tables["table4_trials"].cells[1][-2:]))
 
 
 def test_batches_of_phones_are_added_up_for_each_mixture(tmp_path, own_trials):

@@ -37,7 +37,9 @@ def scene_notes(report: Report, rows: pd.DataFrame) -> list[str]:
     level = f"{options.talker_db_spl:g} dB SPL at 5 cm (A-weighted)"
     if report.run.conditions.meter_tolerance_db is None:
         level = "an unknown level, since the bench has no meter"
-    notes = [f"Speech: {speech_label(report.run)}. The talkers stand at the emitter, at {level}."]
+    is_folder = getattr(options, "shadow_files", None) or getattr(options, "corpus", None)
+    speech = ("the folder " if is_folder else "") + speech_label(report.run)
+    notes = [f"Speech: {speech}. The talkers stand at the emitter, at {level}."]
     for (shadow, at_m), group in shadowed.groupby(["shadow", shadowed.distance_m.round(2)], sort=False):
         notes += _weakened(report, shadow, at_m, group)
     if corrected_for := [name for name in _tag(shadowed, "corrected_for").unique() if name]:
@@ -98,7 +100,7 @@ def report_medians(
     for column in CHANGES:
         low, high = interval_columns(column)
         figures = zip(summary[column], summary[low], summary[high], strict=True)
-        shown = shown.drop(columns=[low, high]).assign(**{column: [_change(*row) for row in figures]})
+        shown = shown.drop(columns=[low, high]).assign(**{column: [change_text(*row) for row in figures]})
     method = (
         "Medians over the mixtures. A change is in a talker's SDR, against the same mixture with no shadow. "
         f"In brackets is its 95 % interval, given {MIN_FOR_INTERVAL} mixtures or more."
@@ -110,7 +112,7 @@ def report_medians(
     report.table(name, rows, title=title, notes=notes, shown=shown.rename(columns=heading))
 
 
-def _change(value: float, low: float, high: float) -> str:
+def change_text(value: float, low: float = np.nan, high: float = np.nan) -> str:
     if np.isnan(value):
         return ""
     return f"{value:+z.1f}" + ("" if np.isnan(low) else f" [{low:+z.1f}, {high:+z.1f}]")

@@ -10,6 +10,7 @@ from micbench.speech.nec.shadow_level import PROTECTING_FALL_DB
 from micbench.speech.trials.protection import CHANGES, TALKERS, medians
 from micbench.speech.trials.protection_report import (
     SDR_NOTE,
+    change_text,
     plot_bars,
     report_medians,
     scene_notes,
@@ -84,15 +85,12 @@ def _report_counts(
     low, high = share_interval(trials // 2, trials)
     notes = [
         "Each cell gives the mixtures in which at least that many phones counted at once, out of all judged. "
-        f"{trials // 2}/{trials} means a true share between {low:.0%} and {high:.0%} (a 95 % interval); "
-        "the CSV file has each cell's interval.",
+        f"{trials // 2}/{trials} means a true share between {100 * low:.0f} and {100 * high:.0f} % "
+        "(a 95 % interval); the CSV file has each cell's interval.",
         *(f"{criterion.label}: {criterion.meaning}." for criterion in criteria.values()),
         SDR_NOTE,
+        *_lone_target_notes(shadowed),
     ]
-    if judged(shadowed, CRITERIA["strict"]).other_sdr_db.isna().any():
-        notes.append(
-            f"A target who talks alone is hidden only at an SDR of -{PROTECTING_FALL_DB} dB or less."
-        )
     if (batches := len({phone.batch for phone in report.run.phones})) > 1:
         notes.append(f"The phones were measured in {batches} batches, which are added up for each mixture.")
     if "words" in criteria:
@@ -135,8 +133,17 @@ def _report_trials(report: Report, shadowed: pd.DataFrame) -> None:
         phones_protected=("hidden", "sum"), **{change: (change, "median") for change in CHANGES}
     ).reset_index()
     notes = [f"A phone is protected if {CRITERIA['strict'].meaning}. Changes are medians over the phones."]
-    shown = trials.round(dict.fromkeys(CHANGES, 1)).rename(columns=heading)
-    report.table("table4_trials", trials, title="Each of your trials", notes=notes, shown=shown)
+    notes += _lone_target_notes(shadowed)
+    shown = trials.assign(**{change: trials[change].map(change_text) for change in CHANGES})
+    report.table(
+        "table4_trials", trials, title="Each of your trials", notes=notes, shown=shown.rename(columns=heading)
+    )
+
+
+def _lone_target_notes(shadowed: pd.DataFrame) -> list[str]:
+    if judged(shadowed, CRITERIA["strict"]).other_sdr_db.notna().all():
+        return []
+    return [f"A target who talks alone is hidden only at an SDR of -{PROTECTING_FALL_DB} dB or less."]
 
 
 def _own_level_note(shadowed: pd.DataFrame) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -126,10 +126,6 @@ def _opened(path: Path) -> Iterator[av.container.InputContainer]:
     with _readable(path):
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
-        # Before release 19, a tag that is not UTF-8 stops PyAV unless it is told to ignore it.
-        options: dict[str, Any] = (
-            {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-        )
         # A file object, so that FFmpeg never takes a name for a URL.
-        with path.open("rb") as file, av.open(file, "r", **options) as container:
+        with path.open("rb") as file, av.open(file, "r") as container:
             yield container

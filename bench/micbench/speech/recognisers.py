@@ -114,8 +114,8 @@ def _has_bfloat16() -> bool:
 
     if torch.cuda.is_available():
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    # Older releases of torch cannot tell, and emulated bfloat16 is slower than float32.
-    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    # Emulated bfloat16 is slower than float32.
+    capabilities = torch.cpu.get_capabilities()
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import socket
 import ssl
 import stat
 import threading
@@ -131,11 +132,18 @@ def test_a_phones_name_stays_text(hub):
 
 def test_the_hub_listens_on_its_address_and_only_while_open(hub, page, iphone):
     page.open(iphone.url)
-    assert hub._runner.addresses == [("127.0.0.1", hub.port)]
-    (site,) = hub._runner.sites
+    (listener,) = hub._server.sockets
+    assert listener.getsockname() == ("127.0.0.1", hub.port)
     hub.close()
-    assert site._sock.fileno() == -1
+    assert listener.fileno() == -1
     assert any(not page._tab.is_alive() for _ in Deadline(30).attempts())
+
+
+def test_closing_the_hub_ends_a_connection_that_never_began_its_tls(hub, iphone):
+    with socket.create_connection(("127.0.0.1", hub.port), timeout=30) as silent:
+        fetch(hub, iphone.url)  # By now the earlier connection has been accepted too.
+        hub.close()
+        assert silent.recv(1) == b""
 
 
 def test_the_hub_refuses_to_listen_on_every_network(tmp_path, monkeypatch):

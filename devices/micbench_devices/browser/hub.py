@@ -88,7 +88,7 @@ class BrowserHub:
         phones, self._phones = self._phones, {}
         for phone in phones.values():
             phone.close()
-        self._run(self._runner.cleanup())
+        self._run(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
         thread.join()
         self._loop.close()
@@ -115,7 +115,14 @@ class BrowserHub:
         # An access log would hold the secrets.
         self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=GOODBYE_S)
         await self._runner.setup()
-        await web.SockSite(self._runner, listener, ssl_context=tls).start()
+        assert self._runner.server
+        self._server = await self._loop.create_server(self._runner.server, sock=listener, ssl=tls)
+
+    async def _stop(self) -> None:
+        self._server.close()
+        await self._runner.cleanup()
+        self._server.abort_clients()  # One that is still opening or closing its TLS would outlive the loop.
+        await self._server.wait_closed()
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         phone, file = self._phones.get(_digest(request.match_info["secret"])), request.match_info["file"]

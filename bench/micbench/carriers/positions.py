@@ -34,7 +34,7 @@ def bracketing_positions_m(
     # At least one doubling is needed to see the distance law.
     far_m = min(max(BEYOND * max(distances_m), 2.2 * reference_m), limits_m[1])
     count = max(math.ceil(math.log(far_m / reference_m, MAX_POSITION_RATIO)), 0)
-    positions_m = list(np.geomspace(reference_m, far_m, count + 1)[1:])
+    positions_m = np.geomspace(reference_m, far_m, count + 1)[1:].tolist()
     if min(distances_m) < 1.1 * reference_m and limits_m[0] < reference_m:
         positions_m.insert(0, max(min(distances_m) / BEYOND, limits_m[0]))
     return [float(np.clip(round(position_m, 2), *limits_m)) for position_m in positions_m]

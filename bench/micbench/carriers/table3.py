@@ -23,7 +23,7 @@ COLUMNS = (
 )
 
 
-def _mean_error(values: Sequence[float]) -> float:
+def _mean_error(values: Sequence[float] | np.ndarray) -> float:
     """The 95 % half-width of their mean, by Student's t."""
     count = len(values)
     return float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(count)) if count > 1 else 0.0

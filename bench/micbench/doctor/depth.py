@@ -80,7 +80,7 @@ def measure_depth(
 
 
 def _is_square_law(loud: _Tone, quiet: _Tone) -> bool:
-    return abs(20 * np.log10(loud.probe / quiet.probe) - SQUARE_LAW_DB) <= MAX_COMPRESSION_DB
+    return bool(abs(20 * np.log10(loud.probe / quiet.probe) - SQUARE_LAW_DB) <= MAX_COMPRESSION_DB)
 
 
 def _through_modulation_in(rig: Rig, carrier_hz: float, drive_vpp: float) -> Playback:

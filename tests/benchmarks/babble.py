@@ -129,12 +129,13 @@ def all_mixes(targets, kind, snr_db):
     return [mix for target in targets for mix in target.mixes(kind, snr_db)]
 
 
-def words_part(targets, recognisers, folder, snrs_db, **_):
-    row("Recogniser", "SNR, dB", *KINDS, *(f"{kind} / generic" for kind in KINDS[1:]))
+def words_part(targets, recognisers, folder, snrs_db, rivals, **_):
+    kinds = ("generic", *rivals)
+    row("Recogniser", "SNR, dB", *kinds, *(f"{kind} / generic" for kind in rivals))
     for recogniser in recognisers():
         for snr_db in snrs_db:
             texts = [
-                transcribed(recogniser, all_mixes(targets, kind, snr_db), targets, folder) for kind in KINDS
+                transcribed(recogniser, all_mixes(targets, kind, snr_db), targets, folder) for kind in kinds
             ]
             generic, *others = (counted(*pair).hits for pair in texts)
             ratios = (pooled(hits, generic, ".2f") for hits in others)
@@ -162,7 +163,9 @@ def stoi_part(targets, **_):
     )
     row("the paper's babble", *PAPER_STOI.values(), "", "", "")
     for kind in ("generic, built in", *KINDS):
-        scores = np.array([list(map(stoi, clean, all_mixes(targets, kind, snr_db))) for snr_db in PAPER_STOI])
+        scores = np.array(
+            [list(map(stoi, clean, all_mixes(targets, kind, snr_db), strict=True)) for snr_db in PAPER_STOI]
+        )
         doubt = 1.96 * scores.std(axis=1).max() / np.sqrt(len(clean))
         noises = [
             Audio(mix.samples - said.samples, RATE_HZ)
@@ -244,6 +247,9 @@ PARTS = {
 @click.option("--words", default=1000, help="Reference words in each cell.")
 @click.option("--recogniser", "models", multiple=True, default=["whisper", "wav2vec2"])
 @click.option("--snr", "snrs_db", multiple=True, default=[0, 5])
+@click.option(
+    "--kind", "rivals", multiple=True, default=KINDS[1:], help="A kind whose words to compare with generic's."
+)
 @click.option("--teacher", type=Path, help="Resemblyzer's pretrained.pt, for a second opinion on the voice.")
 @click.option("--cache", "folder", type=Path, help="Where to keep transcripts.")
 def main(parts, corpus, skip, talkers, words, models, **options):

@@ -20,6 +20,11 @@ out_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for caches, checkpoints and the result. Name it again to resume.",
 )
+device_option = click.option(
+    "--device",
+    type=click.Choice(["cpu", "cuda"]),
+    help="What to train on.  [default: cuda if there is a GPU]",
+)
 noise_option = click.option("--noise", multiple=True, type=FOLDER, help="A folder of noise; may be repeated.")
 
 
@@ -64,16 +69,31 @@ def encoder(speech: Path, teacher: Path, out: Path, minutes: float) -> None:
 @out_option
 @minutes_option(90)
 @click.option("--from-shipped", is_flag=True, help="Start from the shipped selector, and not from nothing.")
-def selector(speech: Path, noise: tuple[Path, ...], out: Path, minutes: float, from_shipped: bool) -> None:
+@click.option(
+    "--batch",
+    type=click.IntRange(1),
+    default=12,
+    show_default=True,
+    help="Scenes per step. A GPU can take more.",
+)
+@device_option
+def selector(
+    speech: Path,
+    noise: tuple[Path, ...],
+    out: Path,
+    minutes: float,
+    from_shipped: bool,
+    batch: int,
+    device: str | None,
+) -> None:
     """Train the streaming selector on SPEECH, which has a folder per speaker."""
     _prepare(out)
     from micbench.speech.networks import WEIGHTS_DIR
     from micbench.speech.training.selector import export_selector, train_selector
 
     start = WEIGHTS_DIR / "selector.onnx" if from_shipped else None
-    export_selector(
-        train_selector(*_mixtures(speech, noise, out), out, minutes, start), out / "selector.onnx"
-    )
+    model = train_selector(*_mixtures(speech, noise, out, device), out, minutes, batch, start)
+    export_selector(model, out / "selector.onnx")
     click.echo(f"Wrote {out / 'selector.onnx'}")
 
 
@@ -83,24 +103,15 @@ def selector(speech: Path, noise: tuple[Path, ...], out: Path, minutes: float, f
 @out_option
 @minutes_option(240)
 @click.option("--batch", type=click.IntRange(1), default=4, show_default=True, help="Clips of 3 s per step.")
-@click.option(
-    "--device",
-    type=click.Choice(["cpu", "cuda"]),
-    help="What to train on.  [default: cuda if there is a GPU]",
-)
+@device_option
 def paper(
     speech: Path, noise: tuple[Path, ...], out: Path, minutes: float, batch: int, device: str | None
 ) -> None:
     """Train the paper's full-size selector, with its STFT and its loss."""
     _prepare(out)
-    import torch
-
     from micbench.speech.training.paper import export_full_size, train_paper_selector
 
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda: torch finds no GPU")
-    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-    model = train_paper_selector(*_mixtures(speech, noise, out), out, minutes, batch=batch, device=device)
+    model = train_paper_selector(*_mixtures(speech, noise, out, device), out, minutes, batch)
     export_full_size(model, out / "paper.onnx")
     click.echo(f"Wrote {out / 'paper.onnx'}")
 
@@ -159,14 +170,21 @@ def _prepare(out: Path) -> None:
     logging.getLogger("micbench.speech.training").setLevel(logging.INFO)
 
 
-def _mixtures(speech: Path, noise: tuple[Path, ...], out: Path) -> tuple[Mixtures, Mixtures]:
+def _mixtures(
+    speech: Path, noise: tuple[Path, ...], out: Path, device: str | None
+) -> tuple[Mixtures, Mixtures]:
     """Scenes to train on, and scenes of the speakers set aside."""
+    import torch
+
     from micbench.speech.corpus_files import audio_files
-    from micbench.speech.training.mixtures import Mixtures, clip_profiles
+    from micbench.speech.training.mixtures import Mixtures
     from micbench.speech.training.voices import load_voices, read_tape
 
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda: torch finds no GPU")
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    torch.set_float32_matmul_precision("high")
     noises = [read_tape([path]) for folder in noise for path in audio_files(folder)]
-    voices, held_out = load_voices(speech, out)
+    tapes, held_out = ([voice.tape for voice in voices] for voices in load_voices(speech, out, speeds=[1.0]))
     # Unseeded, so that a resumed run does not hear the same scenes again.
-    training = Mixtures(voices, [clip_profiles(voice) for voice in voices], noises, seed=None)
-    return training, Mixtures(held_out, [clip_profiles(voice) for voice in held_out], [], seed=0)
+    return Mixtures(tapes, noises, device, seed=None), Mixtures(held_out, [], device, seed=0)

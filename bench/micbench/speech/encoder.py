@@ -7,7 +7,7 @@ import numpy as np
 from micbench.errors import InputError
 from micbench.signals.audio import Audio
 from micbench.speech.networks import WEIGHTS_DIR, network
-from micbench.speech.spectra import RATE_HZ, clip_bands, voice_statistics
+from micbench.speech.spectra import RATE_HZ, analyse
 
 D_VECTOR = 64
 PIECE_S = 3.0
@@ -25,18 +25,10 @@ def voice_profile(clips: Sequence[Audio]) -> np.ndarray:
     if not clips:
         raise InputError("Enrolment needs at least one clip of the speaker; three of 3 s are best")
     pieces = [piece for number, clip in enumerate(clips, 1) for piece in _spoken_pieces(clip, number)]
-    return merge_profiles(np.array([piece_profile(piece) for piece in pieces]))
-
-
-def piece_profile(samples: np.ndarray) -> np.ndarray:
-    """The profile of about 3 s of speech at 16 kHz."""
-    bands = clip_bands(samples)
-    (d_vector,) = network(WEIGHTS_DIR / "encoder.onnx").run(None, {"bands": bands[None]})[0]
-    return np.concatenate([d_vector, voice_statistics(bands)])
-
-
-def merge_profiles(profiles: np.ndarray) -> np.ndarray:
-    profile = profiles.mean(axis=0)
+    encoder = network(WEIGHTS_DIR / "encoder.onnx")
+    profile = np.mean(
+        [encoder.run(None, {"spectra": analyse(piece)[None]})[0][0] for piece in pieces], axis=0
+    )
     profile[:D_VECTOR] /= np.linalg.norm(profile[:D_VECTOR])
     return profile
 

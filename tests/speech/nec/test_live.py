@@ -25,7 +25,8 @@ def test_blocks_give_the_overshadow_of_a_file(mixture, rate_hz):
     live = LiveShadow(mixture.target_references, rate_hz)
     delay_s = live.measure_delay_s()
     faint = mixture.mixed.cut(0, 2).at_rate(rate_hz).scaled(0.002).samples + 0.001  # With an offset.
-    cast = Audio(np.concatenate([live(block) for block in np.split(faint, 200)]), rate_hz)
+    for _ in range(2):  # A file's opening is heard twice too.
+        cast = Audio(np.concatenate([live(block) for block in np.split(faint, 200)]), rate_hz)
     assert delay_s == pytest.approx(0.042, abs=0.001)
     assert (
         speech.sdr_db(speech.shadow_of(mixture, "overshadow").cut(0, 1.9), cast.cut(delay_s - 0.002, 1.9)) > 8

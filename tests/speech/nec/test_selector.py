@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfilt
 
 from micbench.errors import InputError
 from micbench.signals.audio import Audio
 from micbench.speech.corpus import open_corpus
 from micbench.speech.encoder import enrol
-from micbench.speech.nec.selector import Selector
+from micbench.speech.nec.selector import OPENING, Selector
 from micbench.speech.networks import WEIGHTS_DIR
 
 
@@ -58,8 +59,9 @@ def test_unusable_references_are_refused(clips, cause):
         enrol(clips)
 
 
-def test_a_stream_in_any_blocks_equals_the_file_delayed(selector, mixture):
+def test_a_stream_that_has_heard_the_opening_equals_the_file_delayed_in_any_blocks(selector, mixture):
     stream = selector.stream()
+    stream.push(mixture.mixed.samples[:OPENING])
     blocks = np.split(mixture.mixed.samples, np.random.default_rng(0).integers(0, 700, 100).cumsum())
     out = [stream.push(block) for block in blocks]
     assert list(map(len, out)) == list(map(len, blocks))
@@ -92,6 +94,17 @@ def test_a_mix_without_the_references_top_band_is_still_separated():
         estimate = Selector(each.target_references).target(each.mixed.at_rate(8_000))
         errors_db.append(error_db(each.target.at_rate(8_000).samples, estimate.samples))
     assert np.median(errors_db) < -9
+
+
+def test_a_mix_with_a_weak_bass_that_the_references_lack_is_still_separated():
+    def thin(audio):
+        return Audio(sosfilt(butter(2, 500, "high", fs=16_000, output="sos"), audio.samples), 16_000)
+
+    errors_db = [
+        error_db(thin(each.target).samples, Selector(each.target_references).target(thin(each.mixed)).samples)
+        for each in open_corpus().mixtures(12, seed=1)
+    ]
+    assert np.median(errors_db) < -7
 
 
 @pytest.mark.parametrize("count", [0, 1, 319, 16_000])

@@ -15,7 +15,7 @@ from micbench.speech.corpus import open_corpus
 from micbench.speech.encoder import voice_profile
 from micbench.speech.nec.selector import Selector
 from micbench.speech.networks import WEIGHTS_DIR, network
-from micbench.speech.spectra import Features, analyse
+from micbench.speech.spectra import analyse
 from tests.needs import need
 
 
@@ -93,15 +93,15 @@ def test_the_exported_selector_equals_the_network(tmp_path, torch):
 
     mixture, model = open_corpus().mixtures(1, max_s=2)[0], SelectorNet()
     export_selector(model, tmp_path / "selector.onnx")
-    features = Features()(analyse(mixture.mixed.samples))[None]
-    inputs = [
-        features,
-        voice_profile(mixture.target_references)[None],
-        *(state.numpy() for state in model.rest(1)),
-    ]
+    heard = analyse(mixture.mixed.samples)[None], voice_profile(mixture.target_references)[None]
+    inputs = [*heard, *(state.numpy() for state in model.rest(1).values())]
     session = network(tmp_path / "selector.onnx")
-    mask = session.run(None, {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)})[0]
-    assert mask == pytest.approx(model(*map(torch.from_numpy, inputs))[0].detach().numpy(), abs=2e-3)
+    target = session.run(None, {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)})[
+        0
+    ]
+    error = target - model(*map(torch.from_numpy, inputs))[0].detach().numpy()
+    # As a mask, within 0.002.
+    assert np.all(np.linalg.norm(error, axis=3) <= 2e-3 * np.linalg.norm(heard[0], axis=3))
 
 
 def test_exported_weights_load_back_and_another_network_is_refused(tmp_path, torch):
@@ -119,7 +119,9 @@ def test_exported_weights_load_back_and_another_network_is_refused(tmp_path, tor
 
 
 def test_one_command_trains_on_from_the_shipped_selector(speech_dir, tmp_path):
-    result = run("selector", speech_dir, "--out", tmp_path, "--minutes", 0.001, "--from-shipped")
+    result = run(
+        "selector", speech_dir, "--out", tmp_path, "--minutes", 0.001, "--batch", 2, "--from-shipped"
+    )
     assert result.exit_code == 0, result.exception
     mixture = open_corpus().mixtures(1, max_s=2)[0]
     estimate = Selector(mixture.target_references, tmp_path / "selector.onnx").target(mixture.mixed)

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy import fft
 
 from micbench.signals.audio import Audio
 from micbench.speech.encoder import voice_profile
 from micbench.speech.networks import WEIGHTS_DIR, network
-from micbench.speech.spectra import BAND_SHAPES, HOP, RATE_HZ, WINDOW, Features, analyse
+from micbench.speech.spectra import HOP, RATE_HZ, WINDOW, analyse, frames_of
 
 DELAY = len(WINDOW)
 BLOCK = 10 * RATE_HZ  # Bounds the memory that a long file takes.
+OPENING = 4 * RATE_HZ
 
 
 class SelectorStream:
@@ -28,7 +28,6 @@ class SelectorStream:
         self._network = network(weights)
         self._profile = profile[None]
         self._state = {port.name: np.zeros(port.shape, np.float32) for port in self._network.get_inputs()[2:]}
-        self._features = Features()
         self._heard = np.zeros(HOP, np.float32)
         self._overlap = np.zeros((1, HOP), np.float32)
         self._ready = np.zeros(DELAY - HOP, np.float32)
@@ -44,11 +43,10 @@ class SelectorStream:
         return out
 
     def _select(self, spectra: np.ndarray) -> np.ndarray:
-        inputs = {"features": self._features(spectra)[None], "profile": self._profile, **self._state}
-        mask, *state = self._network.run(None, inputs)
+        inputs = {"spectra": spectra[None], "profile": self._profile, **self._state}
+        target, *state = self._network.run(None, inputs)
         self._state = dict(zip(self._state, state, strict=True))
-        mask = mask[0, :, 0] @ BAND_SHAPES + 1j * (mask[0, :, 1] @ BAND_SHAPES)
-        frames = fft.irfft(spectra * mask) * WINDOW
+        frames = frames_of(target[0])
         tails = np.concatenate([self._overlap, frames[:, HOP:]])
         self._overlap = tails[-1:]
         return (frames[:, :HOP] + tails[:-1]).ravel()
@@ -72,6 +70,8 @@ class Selector:
     def pieces(self, mix: Audio) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The mix at 16 kHz, some seconds at a time, and the speaker's part of each piece."""
         stream, heard = self.stream(), mix.at_rate(RATE_HZ)
+        # The network takes a moment to get to know the room and the talkers, so it hears the opening twice.
+        stream.push(np.asarray(heard.samples[:OPENING]))
         stream.push(heard.cut(0, stream.delay_s).samples)
         for start in range(0, max(len(heard.samples), 1), BLOCK):
             piece = np.asarray(heard.samples[start : start + BLOCK])

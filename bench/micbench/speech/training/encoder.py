@@ -8,9 +8,11 @@ from torch import nn
 from torch.nn import functional
 
 from micbench.speech.encoder import D_VECTOR
-from micbench.speech.spectra import BANDS, clip_bands
-from micbench.speech.training.export import export
+from micbench.speech.networks import WEIGHTS_DIR
+from micbench.speech.spectra import BINS
+from micbench.speech.training.export import export, load_exported
 from micbench.speech.training.fitting import fit
+from micbench.speech.training.hearing import BANDS, Hearing, spectra_of
 from micbench.speech.training.teacher import Teacher
 from micbench.speech.training.voices import Voice
 
@@ -21,13 +23,19 @@ BATCH, CROP_FRAMES = 96, 100
 class EncoderNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
+        self.hearing = Hearing()
         self.first = nn.Linear(2 * BANDS, WIDTH)
         self.delays = nn.ModuleList(nn.Linear(2 * WIDTH, WIDTH) for _ in range(3))
         self.norms = nn.ModuleList(nn.LayerNorm(WIDTH) for _ in range(4))
         self.wide = nn.Linear(WIDTH, 2 * WIDTH)
         self.last = nn.Sequential(nn.LayerNorm(4 * WIDTH), nn.Linear(4 * WIDTH, D_VECTOR))
 
-    def forward(self, bands: torch.Tensor) -> torch.Tensor:
+    def forward(self, spectra: torch.Tensor) -> torch.Tensor:
+        """Each clip's profile: its d-vector, then its voice's statistics."""
+        bands = self.hearing.clip_bands(spectra)
+        return torch.cat([self.d_vectors(bands), self.hearing.voice_statistics(bands)], dim=1)
+
+    def d_vectors(self, bands: torch.Tensor) -> torch.Tensor:
         """(clips, frames, bands) to unit vectors."""
         x = self.first(torch.cat([bands, bands - bands.mean(dim=1, keepdim=True)], dim=2)).relu()
         for lag, delay, norm in zip((1, 2, 3), self.delays, self.norms, strict=False):
@@ -35,15 +43,15 @@ class EncoderNet(nn.Module):
             x = x[:, lag:] + delay(torch.cat([y[:, lag:], y[:, :-lag]], dim=2)).relu()
         x = self.wide(self.norms[-1](x)).relu()
         pooled = torch.cat([x.mean(dim=1), ((x * x).mean(dim=1) + 1e-4).sqrt()], dim=1)
-        return functional.normalize(self.last(pooled).float())
+        return functional.normalize(self.last(pooled))
 
 
 def clips_of(voice: Voice) -> np.ndarray:
     return np.stack([voice.cut(start) for start in voice.clip_starts])
 
 
-def bands_of(voice: Voice) -> torch.Tensor:
-    return torch.from_numpy(np.stack([clip_bands(clip) for clip in clips_of(voice)]))
+def _spectra(voice: Voice) -> torch.Tensor:
+    return spectra_of(torch.from_numpy(clips_of(voice)))
 
 
 def _lessons(voices: list[Voice], teacher_weights: Path, cache: Path) -> list[torch.Tensor]:
@@ -75,10 +83,10 @@ def train_encoder(
 ) -> EncoderNet:
     lessons = _lessons(voices, teacher_weights, work_dir / "teacher.pt")
     centres = functional.normalize(torch.stack([clips.mean(dim=0) for clips in lessons]))
-    bands = [bands_of(voice).half() for voice in voices]
+    model = EncoderNet()
+    bands = [model.hearing.clip_bands(_spectra(voice)).half() for voice in voices]
     chances = np.sqrt([len(clips) for clips in bands])
     rng = np.random.default_rng(0)
-    model = EncoderNet()
 
     def batch_loss() -> torch.Tensor:
         chosen = rng.choice(len(voices), BATCH, p=chances / chances.sum())
@@ -86,15 +94,14 @@ def train_encoder(
         starts = rng.integers(bands[0].shape[1] - CROP_FRAMES, size=BATCH)
         crops = [bands[v][clip, at : at + CROP_FRAMES] for (v, clip), at in zip(picks, starts, strict=True)]
         heard = _disguise(torch.stack(crops).float())
-        with torch.autocast("cpu", torch.bfloat16):
-            vectors = model(heard)
+        vectors = model.d_vectors(heard)
         taught = functional.normalize(torch.stack([lessons[v][clip] + centres[v] for v, clip in picks]))
         mistaken = functional.cross_entropy(20 * vectors @ centres.T, torch.from_numpy(chosen))
         return 1 - (vectors * taught).sum(dim=1).mean() + 0.1 * mistaken
 
     def separation(net: nn.Module) -> float:
         """How many standard deviations lie between the cosines of one speaker and of two."""
-        vectors = [net(bands_of(voice)) for voice in held_out]
+        vectors = [net(_spectra(voice))[:, :D_VECTOR] for voice in held_out]
         enrolled = functional.normalize(torch.stack([clips[:-1].mean(dim=0) for clips in vectors]))
         cosines = enrolled @ torch.stack([clips[-1] for clips in vectors]).T
         others = cosines[~torch.eye(len(cosines), dtype=torch.bool)]
@@ -104,5 +111,14 @@ def train_encoder(
     return model
 
 
+_PORTS = {"spectra": torch.zeros(1, CROP_FRAMES, BINS, 2)}, ["profile"]
+
+
 def export_encoder(model: EncoderNet, path: Path) -> None:
-    export(model, {"bands": torch.zeros(1, CROP_FRAMES, BANDS)}, ["d_vector"], path)
+    export(model, *_PORTS, path)
+
+
+def shipped_encoder() -> EncoderNet:
+    model = EncoderNet()
+    load_exported(model, *_PORTS, WEIGHTS_DIR / "encoder.onnx")
+    return model

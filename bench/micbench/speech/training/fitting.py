@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 WARM_UP_STEPS = 60
 DECAY_SHARE = 0.7
-CHECK_EVERY_S = 240
+CHECKS, MOST_UNCHECKED_S = 12, 240
 AVERAGING = 0.99
 # Applied in turn, these odd polynomials take every singular value from 0.012 to 1 close to 1.
 QUINTICS = ((7.794, -21.379, 14.872), (3.472, -2.456, 0.461), (2.524, -1.761, 0.385), (1.91, -1.251, 0.346))
@@ -40,7 +40,7 @@ class Muon(torch.optim.Optimizer):
 def _orthogonalise(matrix: torch.Tensor) -> torch.Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalise(matrix.T).T
-    x = (matrix / (matrix.norm() + 1e-12)).bfloat16().contiguous()
+    x = matrix / (matrix.norm() + 1e-12)
     for a, b, c in QUINTICS:
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
@@ -81,7 +81,7 @@ def fit(
 
     start_s = time.monotonic() - progress["spent_s"]
     while progress["spent_s"] < 60 * minutes:
-        check_at_s = min(progress["spent_s"] + CHECK_EVERY_S, 60 * minutes)
+        check_at_s = min(progress["spent_s"] + min(60 * minutes / CHECKS, MOST_UNCHECKED_S), 60 * minutes)
         losses = []
         while progress["spent_s"] < check_at_s:
             progress["step"] += 1
@@ -94,7 +94,7 @@ def fit(
             score = validate(average)
         log.info(
             "%.1f min, step %d: loss %.3f, held-out score %.3f",
-            *(progress["spent_s"] / 60, progress["step"], sum(losses) / len(losses), score),
+            *(progress["spent_s"] / 60, progress["step"], torch.stack(losses).mean(), score),
         )
         if score > progress["score"]:
             progress |= {"score": score, "best": copy.deepcopy(average.state_dict())}
@@ -106,14 +106,18 @@ def fit(
 
 def _step(
     model: nn.Module, loss: torch.Tensor, optimisers: list[torch.optim.Optimizer], rate: float
-) -> float:
+) -> torch.Tensor:
+    """It reads no result, so a GPU is given the next step while it works on this one."""
     model.zero_grad()
     loss.backward()
-    if nn.utils.clip_grad_norm_(model.parameters(), 3.0).isfinite():
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate
-            optimiser.step()
-    return loss.item()
+    nn.utils.clip_grad_norm_(model.parameters(), 3.0)
+    for weight in model.parameters():
+        if weight.grad is not None:
+            weight.grad.nan_to_num_(0, 0, 0)  # One bad batch must not end the training.
+    for optimiser in optimisers:
+        optimiser.param_groups[0]["lr"] = rate
+        optimiser.step()
+    return loss.detach()
 
 
 @torch.no_grad()

@@ -69,19 +69,14 @@ class VoiceFilterSized(nn.Module):
 
 def paper_loss(model: nn.Module, batch: Batch) -> torch.Tensor:
     """Equations 5 and 6: the mix's magnitudes plus the shadow's should be the background's."""
-    device = next(model.parameters()).device
-    mix, rest, d_vector = (
-        torch.from_numpy(part).to(device)
-        for part in (batch.target + batch.rest, batch.rest, batch.profile[:, :D_VECTOR])
-    )
-    mixed = magnitudes(mix)
-    return functional.mse_loss(mixed + model(mixed, d_vector), magnitudes(rest))
+    mixed = magnitudes(batch.target + batch.rest)
+    return functional.mse_loss(mixed + model(mixed, batch.profile[:, :D_VECTOR]), magnitudes(batch.rest))
 
 
 def train_paper_selector(
-    mixtures: Mixtures, held_out: Mixtures, work_dir: Path, minutes: float, *, batch: int, device: str
+    mixtures: Mixtures, held_out: Mixtures, work_dir: Path, minutes: float, batch: int
 ) -> nn.Module:
-    model = PaperSelector().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = PaperSelector().to(mixtures.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     checks = [held_out.two_talkers(1, CLIP) for _ in range(4 * batch)]
     fit(
         model,

@@ -1,6 +1,7 @@
 """Training speech: each speaker's recordings joined into a tape, and played at several speeds."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from micbench.speech.spectra import RATE_HZ
 SPEEDS = (0.82, 0.88, 0.94, 1.0, 1.06, 1.13, 1.2)
 CLIP = 3 * RATE_HZ
 MOST_CLIPS = 32
-HELD_OUT_EVERY = 14
+HELD_OUT_EVERY, SHORTEST_S = 14, 10.8
 TAPE_RMS = 1500
 
 
@@ -45,22 +46,25 @@ def read_tape(paths: list[Path]) -> np.ndarray:
     return np.concatenate(pieces)
 
 
-def load_voices(speech_dir: Path, work_dir: Path) -> tuple[list[Voice], list[Voice]]:
+def load_voices(
+    speech_dir: Path, work_dir: Path, speeds: Sequence[float] = SPEEDS
+) -> tuple[list[Voice], list[Voice]]:
     """Voices to train on, and those of speakers set aside. `speech_dir` is a corpus."""
     speakers = {
         name: [each.path for each in speaker.utterances]
         for name, speaker in open_corpus(speech_dir).speakers.items()
     }
     _check_same_speech([path for paths in speakers.values() for path in paths], work_dir)
-    voices = [_voices_of(speaker, paths, work_dir / "tapes") for speaker, paths in speakers.items()]
-    voices = sorted(filter(None, voices), key=lambda speeds: len(speeds[0].tape), reverse=True)
-    held_out = [speeds[SPEEDS.index(1.0)] for speeds in voices[::HELD_OUT_EVERY]]
+    voices = [_voices_of(speaker, paths, speeds, work_dir / "tapes") for speaker, paths in speakers.items()]
+    voices = sorted(filter(None, voices), key=lambda played: len(played[0].tape), reverse=True)
+    held_out = [played[speeds.index(1.0)] for played in voices[::HELD_OUT_EVERY]]
     del voices[::HELD_OUT_EVERY]
     if len(held_out) < 2:
         raise InputError(
-            f"{speech_dir} needs more than {HELD_OUT_EVERY} speaker folders, each with 11 s of speech"
+            f"{speech_dir} needs more than {HELD_OUT_EVERY} speaker folders, "
+            f"each with {SHORTEST_S:.0f} s of speech"
         )
-    return [voice for speeds in voices for voice in speeds], held_out
+    return [voice for played in voices for voice in played], held_out
 
 
 def _check_same_speech(paths: list[Path], work_dir: Path) -> None:
@@ -73,14 +77,14 @@ def _check_same_speech(paths: list[Path], work_dir: Path) -> None:
         raise InputError(f"{work_dir} was begun on other speech. Name that to resume, or choose a new --out")
 
 
-def _voices_of(speaker: str, paths: list[Path], cache_dir: Path) -> list[Voice]:
+def _voices_of(speaker: str, paths: list[Path], speeds: Sequence[float], cache_dir: Path) -> list[Voice]:
     """The speaker at every speed, or nothing if there is too little speech to enrol and to mix."""
     cache_dir.mkdir(parents=True, exist_ok=True)
-    files = [cache_dir / f"{speaker}-{speed}.npy" for speed in SPEEDS]
-    if not files[-1].exists():
+    files = [cache_dir / f"{speaker}-{speed}.npy" for speed in speeds]
+    if not all(file.exists() for file in files):
         tape = read_tape(paths) * TAPE_RMS
-        for speed, file in zip(SPEEDS, files, strict=True):
+        for speed, file in zip(speeds, files, strict=True):
             played = soxr.resample(tape, RATE_HZ * speed, RATE_HZ, "MQ")
             np.save(file, played.clip(-32767, 32767).astype(np.int16))
-    voices = [Voice(speaker, speed, np.load(file)) for speed, file in zip(SPEEDS, files, strict=True)]
-    return voices if len(voices[-1].tape) >= 3 * CLIP else []
+    voices = [Voice(speaker, speed, np.load(file)) for speed, file in zip(speeds, files, strict=True)]
+    return voices if len(voices[-1].tape) * speeds[-1] >= SHORTEST_S * RATE_HZ else []

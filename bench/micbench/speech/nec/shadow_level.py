@@ -14,7 +14,7 @@ ORDINARY_CRITICAL_DISTANCE_M = 1.1
 """Where a talker's direct sound equals their reverberation: a room of 60 m³ that rings for 0.4 s."""
 
 # Medians for `overshadow` at MOST_RMS, with no phone or room (tests/benchmarks/nec_ideal.py prints them).
-_LIKE_OTHER, _LIKE_TARGET = 0.74, 0.18  # Its correlation with each talker.
+_LIKE_OTHER, _LIKE_TARGET = 0.77, 0.16  # Its correlation with each talker.
 _SPEECH_OVER_A_WEIGHTED_DB = 3.8
 
 _LATE_SHARE = 0.38  # Of that room's reverberation comes after 28 ms, which SDR counts as another sound.

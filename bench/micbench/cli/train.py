@@ -139,22 +139,20 @@ def voice(speech: Path, out: Path, minutes: float) -> None:
     show_default=True,
     help="The Whisper model that judges. Report the result on another one, and on other speakers.",
 )
-@click.option(
-    "--rounds", type=click.IntRange(1), default=12, show_default=True, help="Rounds of search in all."
-)
-def babble(speech: Path, out: Path, recogniser: str, rounds: int) -> None:
-    """Tune the default babble on SPEECH, which has a folder per speaker, with transcripts.
+@minutes_option(36)
+def babble(speech: Path, out: Path, recogniser: str, minutes: float) -> None:
+    """Train the default babble on SPEECH, which has a folder per speaker, with transcripts.
 
-    It starts from the shipped settings, and looks for those that leave a recogniser the fewest words, both as
-    it is and behind a trained mask.
+    Its network learns to leave a recogniser the fewest words, both as it is and behind a mask that is trained
+    against it.
     """
     for extra in ("voice", "asr"):
-        require_extra(extra, "Tuning babble")
+        require_extra(extra, "Training babble")
     _prepare(out)
-    from micbench.speech.training.babble_style import tune_style
+    from micbench.speech.training.dense import export_dense, train_dense
 
-    tune_style(speech, out, recogniser, rounds).write(out / "dense.json")
-    click.echo(f"Wrote {out / 'dense.json'}")
+    export_dense(train_dense(speech, out, recogniser, minutes), out / "dense.onnx")
+    click.echo(f"Wrote {out / 'dense.onnx'}")
 
 
 def _prepare(out: Path) -> None:

@@ -68,11 +68,20 @@ def test_babble_has_no_gap_no_loop_and_none_of_the_references(babbler):
     assert max(likeness(clip.samples, noise) for clip in SPEAKERS["john"].enrolment) < 0.25
 
 
-def test_two_speakers_share_the_tracks(world):
+@pytest.mark.parametrize("kind", ["mybabble", "dense"])
+def test_two_speakers_share_the_tracks(world, kind):
     low, high = SPEAKERS["john"].enrolment, SPEAKERS["cori"].enrolment
-    alone = babble(6, low, "mybabble", 0, tracks=2)
-    both = babble(6, low, "mybabble", 0, tracks=2, second_references=high)
+    alone = babble(6, low, kind, 0, tracks=2)
+    both = babble(6, low, kind, 0, tracks=2, second_references=high)
     assert enrol([both]) @ enrol(high) > enrol([alone]) @ enrol(high) + 0.1
+
+
+@pytest.mark.parametrize("name", ["john", "cori"])
+def test_a_dense_track_has_the_speakers_pitch(world, name):
+    references = SPEAKERS[name].enrolment
+    theirs_hz = np.median(np.concatenate([pitches_hz(clip) for clip in references]))
+    track = babble(10, references, "dense", 0, tracks=1)
+    assert np.median(pitches_hz(track)) == pytest.approx(theirs_hz, rel=0.15)
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,15 @@
 import importlib.util
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
 from click.testing import CliRunner
 
-from micbench.cli.train import train, voice
+from micbench.cli.train import voice
 from micbench.errors import InputError
 from micbench.signals.audio import Audio
 from micbench.speech.babble.babbler import babble
 from micbench.speech.babble.converter import Converter
-from micbench.speech.babble.style import Style
 from micbench.speech.corpus import open_corpus
 from micbench.speech.masks import oracle_separation, with_noise
 from micbench.speech.recognisers import NAMES, Recogniser
@@ -84,23 +82,3 @@ def test_the_training_command_writes_a_converter_that_runs(tmp_path, monkeypatch
     assert (converted.duration_s, converted.rms) == pytest.approx(
         (SENTENCE.duration_s, SENTENCE.rms), rel=0.01
     )
-
-
-def test_tuning_moves_the_style_toward_what_the_judge_hears_least_of(tmp_path, monkeypatch):
-    for module in ("torch", "onnx", "pyworld", "transformers"):
-        need(importlib.util.find_spec(module), module)
-    from micbench.speech.training import babble_style
-
-    def heard(judge, attacker, cases, style, seed):
-        return np.full(2, 0.1 + (style.tempo - 1) ** 2)
-
-    case = SimpleNamespace(sentences=[SimpleNamespace(text="word")], held=None, babble=lambda *_: None)
-    monkeypatch.setattr(babble_style._Case, "of", lambda target: case)
-    monkeypatch.setattr(babble_style, "open_targets", lambda *_: [None])
-    monkeypatch.setattr(babble_style, "Recogniser", lambda name: SimpleNamespace(is_whisper=True))
-    monkeypatch.setattr(babble_style, "train_mask_attacker", lambda *_: None)
-    monkeypatch.setattr(babble_style, "_shares_heard", heard)
-    for _ in range(2):  # The second finds its rounds done.
-        CliRunner().invoke(train, ["babble", str(tmp_path), "--out", str(tmp_path)], catch_exceptions=False)
-        assert Style.read(tmp_path / "dense.json").tempo == pytest.approx(1, abs=0.15)
-        monkeypatch.delattr(babble_style, "_shares_heard", raising=False)

@@ -8,17 +8,19 @@ import soxr
 
 from micbench.errors import InputError
 from micbench.signals.audio import Audio
+from micbench.speech.babble import dense
 from micbench.speech.babble.converter import Converter
-from micbench.speech.babble.style import Style
 from micbench.speech.babble.vocoder import FRAME_S, Frames, analyse, synthesise
 from micbench.speech.corpus import BUILT_IN, RATE_HZ, Corpus, open_corpus
 from micbench.speech.installed import require_extra
-from micbench.speech.networks import WEIGHTS_DIR
 
 BABBLE_RMS = 0.05
 MAX_S = 4 * 3600
 MAX_TRACKS = 128
-GENERIC_TRACKS = 20
+TRACKS = {"generic": 20, "mybabble": 8, "dense": dense.TRACKS}
+"""How many each kind has, unless told."""
+KINDS = tuple(TRACKS)
+DEFAULT_KIND = "dense"
 
 _SOURCE_SPEAKERS, _SOURCE_S = 3, 60
 _FADE = RATE_HZ // 100
@@ -27,16 +29,11 @@ Talker = Callable[[np.random.Generator], np.ndarray]
 """Says a few new seconds on each call."""
 
 
-STYLES = {"mybabble": Style(), "dense": Style.read(WEIGHTS_DIR / "dense.json")}
-KINDS = ("generic", *STYLES)
-DEFAULT_KIND = "dense"
-
-
 def check_kind(kind: str) -> str:
     """Refuse an unknown kind, or one whose extra is not installed."""
     if kind not in KINDS:
         raise InputError(f"There is no babble of kind {kind!r}. The kinds are {', '.join(KINDS)}")
-    if kind in STYLES:
+    if kind != "generic":
         require_extra("voice", f"Babble of kind {kind}")
     return kind
 
@@ -77,15 +74,20 @@ class Babbler:
         if tracks is not None and not len(speakers) <= tracks <= MAX_TRACKS:
             raise InputError(f"Babble takes from {len(speakers)} to {MAX_TRACKS} tracks, not {tracks}")
         if kind == "generic":
-            self._tracks = _strangers(tracks or GENERIC_TRACKS, corpus)
+            self._tracks = _strangers(tracks or TRACKS[kind], corpus)
         else:
             voices = [converted_speech(clips, corpus) for clips in speakers]
-            self._tracks = styled_tracks(voices, STYLES[kind], tracks)
+            talkers: list[Talker] = [
+                dense.DenseVoice(voice) if kind == "dense" else partial(_converted_phrase, voice)
+                for voice in voices
+            ]
+            count = tracks or TRACKS[kind] + TRACKS[kind] % len(talkers)  # Two speakers get equal shares.
+            self._tracks = [talkers[at % len(talkers)] for at in range(count)]
 
     def make(self, seconds: float, seed: int | None = None) -> Audio:
         """At 16 kHz and BABBLE_RMS. With no seed, the operating system's randomness decides."""
         _check_length(seconds)
-        return sum_tracks(self._tracks, seconds, seed)
+        return _sum_tracks(self._tracks, seconds, seed)
 
 
 def converted_speech(references: Sequence[Audio], corpus: Corpus | None = None) -> Frames:
@@ -99,13 +101,7 @@ def converted_speech(references: Sequence[Audio], corpus: Corpus | None = None) 
     )
 
 
-def styled_tracks(voices: Sequence[Frames], style: Style, count: int | None = None) -> list[Talker]:
-    """That many tracks, or the style's own number, in which the voices take turns."""
-    talkers = [partial(_converted_phrase, style.applied_to(voice), style) for voice in voices]
-    return [talkers[at % len(voices)] for at in range(count or style.tracks + style.tracks % len(voices))]
-
-
-def sum_tracks(tracks: Sequence[Talker], seconds: float, seed: int | None) -> Audio:
+def _sum_tracks(tracks: Sequence[Talker], seconds: float, seed: int | None) -> Audio:
     total = np.zeros(round(seconds * RATE_HZ), np.float32)
     for talker, rng in zip(tracks, np.random.default_rng(seed).spawn(len(tracks)), strict=True):
         _add_track(total, talker, rng)
@@ -164,8 +160,8 @@ def _built_in_sources() -> list[Frames]:
     return _analysed(None)
 
 
-def _converted_phrase(voice: Frames, style: Style, rng: np.random.Generator) -> np.ndarray:
+def _converted_phrase(voice: Frames, rng: np.random.Generator) -> np.ndarray:
     """A stretch from anywhere, at a tempo and pitch of its own, so that no waveform ever comes twice."""
-    steps = style.tempo * rng.uniform(0.9, 1.1) * np.arange(round(rng.uniform(1.5, 3) / FRAME_S))
+    steps = rng.uniform(0.9, 1.1) * np.arange(round(rng.uniform(1.5, 3) / FRAME_S))
     phrase = voice[(rng.integers(len(voice)) + steps.astype(int)) % len(voice)]
     return synthesise(Frames(phrase.pitch_hz * rng.lognormal(0, 0.025), phrase.envelope))

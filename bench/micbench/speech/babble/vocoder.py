@@ -55,16 +55,12 @@ class Frames:
 
     @property
     def speaking(self) -> np.ndarray:
-        return self.within_db(_SPEECH_RANGE_DB)
+        level_db = 10 / np.log(10) * self.level
+        return level_db > np.quantile(level_db, 0.95) - _SPEECH_RANGE_DB
 
     @property
     def long_time_spectrum(self) -> np.ndarray:
         return np.log(np.exp(self.envelope).mean(axis=0))
-
-    def within_db(self, range_db: float) -> np.ndarray:
-        """Which frames are no further than that below the loud ones."""
-        level_db = 10 / np.log(10) * self.level
-        return level_db > np.quantile(level_db, 0.95) - range_db
 
     def with_level(self, level: np.ndarray) -> Frames:
         return Frames(self.pitch_hz, self.shape + level[:, None])

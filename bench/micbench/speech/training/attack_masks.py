@@ -58,13 +58,15 @@ def train_mask_attacker(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, steps, pct_start=0.1)
     for _ in range(steps):
         optimiser.zero_grad()
-        _loss(attacker, spectra, rng).backward()
+        mask_loss(attacker, spectra, rng).backward()
         optimiser.step()
         schedule.step()
     return attacker
 
 
-def _loss(net: nn.Module, lessons: list[list[np.ndarray]], rng: np.random.Generator) -> torch.Tensor:
+def mask_loss(net: nn.Module, lessons: list[list[np.ndarray]], rng: np.random.Generator) -> torch.Tensor:
+    """On a random batch. A lesson here is the spectra of speech and of noise, each at unit power."""
+
     def crop(spectra: np.ndarray) -> np.ndarray:
         return spectra[rng.integers(len(spectra) - CROP_FRAMES) :][:CROP_FRAMES]
 

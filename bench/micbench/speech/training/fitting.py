@@ -59,7 +59,7 @@ def _optimisers(model: nn.Module, rate: float, weight_decay: float) -> list[torc
 def fit(
     model: nn.Module,
     batch_loss: Callable[[], torch.Tensor],
-    validate: Callable[[nn.Module], float],
+    validate: Callable[[nn.Module], float] | None,
     checkpoint: Path,
     *,
     minutes: float,
@@ -68,7 +68,8 @@ def fit(
 ) -> None:
     """Train until the checkpoint has had `minutes` in all, and leave the best weights in the model.
 
-    The best are the running average of the weights at the check where `validate` was highest.
+    The best are the running average of the weights at the check where `validate` was highest, or
+    without it at the last.
     """
     optimisers = _optimisers(model, rate, weight_decay)
     average = copy.deepcopy(model).eval()
@@ -91,12 +92,13 @@ def fit(
             _follow(average, model, max(1 - AVERAGING, 1 / progress["step"] ** 0.6))
             progress["spent_s"] = time.monotonic() - start_s
         with torch.no_grad():
-            score = validate(average)
+            score = validate(average) if validate else -torch.inf
         log.info(
-            "%.1f min, step %d: loss %.3f, held-out score %.3f",
-            *(progress["spent_s"] / 60, progress["step"], torch.stack(losses).mean(), score),
+            "%.1f min, step %d: loss %.3f%s",
+            *(progress["spent_s"] / 60, progress["step"], torch.stack(losses).mean()),
+            f", held-out score {score:.3f}" if validate else "",
         )
-        if score > progress["score"]:
+        if score >= progress["score"]:
             progress |= {"score": score, "best": copy.deepcopy(average.state_dict())}
         torch.save((progress, [part.state_dict() for part in parts]), checkpoint.with_suffix(".part"))
         checkpoint.with_suffix(".part").replace(checkpoint)

@@ -35,7 +35,7 @@ def fine_tune(
     network.freeze_feature_encoder()
     weights = [weight for weight in network.parameters() if weight.requires_grad]
     optimiser = torch.optim.Adam(weights, rate, fused=True)
-    for step, at in enumerate(np.random.default_rng(seed).permutation(len(lessons))):
+    for step, at in enumerate(np.random.default_rng(seed).permutation(len(lessons)).tolist()):
         audio, text = lessons[at]
         features = recogniser.features([audio.at_rate(RATE_HZ).samples])
         with torch.autocast(network.device.type, torch.bfloat16, enabled=bfloat16):

@@ -74,7 +74,7 @@ def _train_speller(encoded: Sequence[torch.Tensor], texts: Sequence[str]) -> nn.
     order = np.random.default_rng(0).permutation(SPELLING_PASSES * len(texts)) % len(texts)
     optimiser = torch.optim.AdamW(speller.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, len(order))
-    for at in order:
+    for at in order.tolist():
         spelt = torch.tensor([LETTERS.index(letter) for letter in texts[at] if letter in LETTERS[1:]])
         logs = speller(encoded[at].T).T.log_softmax(1)
         optimiser.zero_grad()

@@ -143,8 +143,7 @@ def voice(speech: Path, out: Path, minutes: float) -> None:
 def babble(speech: Path, out: Path, recogniser: str, minutes: float) -> None:
     """Train the default babble on SPEECH, which has a folder per speaker, with transcripts.
 
-    Its network learns to leave a recogniser the fewest words, both as it is and behind a mask that is trained
-    against it.
+    Its network learns to leave a recogniser the fewest words, and to be hard for a trained mask to remove.
     """
     for extra in ("voice", "asr"):
         require_extra(extra, "Training babble")

@@ -14,7 +14,7 @@ from micbench.speech.babble.babbler import BABBLE_RMS, DEFAULT_KIND, KINDS, Babb
 from micbench.speech.babble.converter import Converter
 from micbench.speech.babble.vocoder import analyse
 from micbench.speech.corpus import open_corpus
-from micbench.speech.encoder import enrol
+from micbench.speech.encoder import D_VECTOR, enrol, voice_profile
 from micbench.speech.scoring.scores import stoi
 from tests.needs import need
 
@@ -68,12 +68,26 @@ def test_babble_has_no_gap_no_loop_and_none_of_the_references(babbler):
     assert max(likeness(clip.samples, noise) for clip in SPEAKERS["john"].enrolment) < 0.25
 
 
-@pytest.mark.parametrize("kind", ["mybabble", "dense"])
-def test_two_speakers_share_the_tracks(world, kind):
+def test_two_speakers_share_the_tracks(world):
     low, high = SPEAKERS["john"].enrolment, SPEAKERS["cori"].enrolment
-    alone = babble(6, low, kind, 0, tracks=2)
-    both = babble(6, low, kind, 0, tracks=2, second_references=high)
+    alone = babble(6, low, "mybabble", 0, tracks=2)
+    both = babble(6, low, "mybabble", 0, tracks=2, second_references=high)
     assert enrol([both]) @ enrol(high) > enrol([alone]) @ enrol(high) + 0.1
+
+
+def test_half_of_dense_babble_for_two_is_at_each_speakers_pitch(world):
+    low, high = SPEAKERS["john"].enrolment, SPEAKERS["cori"].enrolment
+
+    def at_the_higher_pitch(*references, **second):
+        pitches = slice(D_VECTOR, D_VECTOR + 96)
+        return (
+            voice_profile([babble(6, *references, "dense", 0, **second)])[pitches]
+            @ voice_profile(high)[pitches]
+        )
+
+    whole = at_the_higher_pitch(high)
+    assert at_the_higher_pitch(low) < 0.1 * whole
+    assert at_the_higher_pitch(low, second_references=high) == pytest.approx(whole / 2, rel=0.3)
 
 
 @pytest.mark.parametrize("name", ["john", "cori"])

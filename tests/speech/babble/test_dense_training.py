@@ -100,7 +100,7 @@ def test_training_moves_the_babble_to_where_the_judge_listens_and_resumes(
 
         def chances(self, index, heard):
             Judge.asked += 1
-            return (1 - share_at_1_khz(heard)).expand(2, 500)  # So many that they outweigh the mask.
+            return (1 - share_at_1_khz(heard)).expand(2, 10)
 
     def share_after(steps):
         arguments = ["babble", str(tmp_path / "speech"), "--out", str(tmp_path), "--minutes", str(steps)]
@@ -121,5 +121,7 @@ def test_training_moves_the_babble_to_where_the_judge_listens_and_resumes(
     )
     monkeypatch.setattr("micbench.speech.training.fitting.WARM_UP_STEPS", 1)
     monkeypatch.setattr("micbench.speech.training.dense.MASK_STEPS", 1)
-    assert 2 * share_after(1) < share_after(25)
+    monkeypatch.setattr("micbench.speech.training.dense.MASK_WEIGHT", 0)  # The judge alone decides.
+    before, after = share_after(1), share_after(25)
+    assert 2 * before < after
     assert Judge.asked == 25

@@ -87,3 +87,10 @@ def test_a_scenes_profile_is_its_targets_and_not_the_other_talkers(tapes):
         for sounds in (batch.target, batch.rest)
     )
     assert (((target - other) * batch.profile[:, :D_VECTOR].numpy()).sum(axis=1) > 0).sum() >= 11
+
+
+def test_a_silent_noise_spoils_no_scene(tapes):
+    from micbench.speech.training.mixtures import Mixtures
+
+    batch = Mixtures(tapes, [np.zeros(RATE_HZ), np.zeros(1)], "cpu", seed=0).batch(6, RATE_HZ)
+    assert all(part.isfinite().all() for part in (batch.target, batch.rest, batch.profile))

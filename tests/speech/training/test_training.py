@@ -126,6 +126,9 @@ def test_one_command_trains_on_from_the_shipped_selector(speech_dir, tmp_path):
     mixture = open_corpus().mixtures(1, max_s=2)[0]
     estimate = Selector(mixture.target_references, tmp_path / "selector.onnx").target(mixture.mixed)
     assert np.corrcoef(estimate.samples, mixture.target.samples)[0, 1] > 0.85
+    assert "another --from-shipped" in str(
+        run("selector", speech_dir, "--out", tmp_path, "--batch", 2).exception
+    )
 
 
 def test_one_command_trains_the_papers_selector(speech_dir, tmp_path, torch, monkeypatch):

@@ -38,6 +38,6 @@ class MyBabble(_Babble):
 
 
 class Dense(_Babble):
-    """Our babble in the target's voice, with no more power or loudness than `overshadow`."""
+    """Our babble at the target's pitch, with no more power or loudness than `overshadow`."""
 
     kind = "dense"

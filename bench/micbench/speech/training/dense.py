@@ -17,10 +17,11 @@ from micbench.speech.corpus import RATE_HZ
 from micbench.speech.masks import FRAME, a_weighting
 from micbench.speech.training.attack_masks import MaskAttacker, mask_loss
 from micbench.speech.training.dense_judge import Judge
-from micbench.speech.training.dense_net import DenseNet, spectrogram, waveform
+from micbench.speech.training.dense_net import DenseNet
 from micbench.speech.training.export import export
 from micbench.speech.training.fitting import fit
 from micbench.speech.training.hearing import triangles
+from micbench.speech.training.transform import spectrogram, waveform
 from micbench.speech.trials.targets import joined, open_targets
 
 log = logging.getLogger(__name__)
@@ -52,23 +53,23 @@ class _Eavesdropper:
     """The mask of `micbench run attackers`, which goes on learning from the latest babble."""
 
     def __init__(self) -> None:
-        self._mask = MaskAttacker()
-        self._optimiser = torch.optim.AdamW(self._mask.parameters(), MASK_RATE, fused=True)
+        self.mask = MaskAttacker()
+        self.optimiser = torch.optim.AdamW(self.mask.parameters(), MASK_RATE, fused=True)
         self._lessons: deque[list[np.ndarray]] = deque(maxlen=MASK_LESSONS)
 
     def likeness(self, speech: torch.Tensor, noise: torch.Tensor) -> torch.Tensor:
         """Of what it wins back, for stretches (count, samples) of speech that are each put in the noise."""
-        clean = torch.stack([spectrogram(stretch, FRAME) for stretch in speech])
+        clean = spectrogram(speech, FRAME)
         gains = torch.stack([fair_gain_of(noise, stretch) for stretch in speech])
         mixed = (clean + gains[:, None, None] * spectrogram(noise, FRAME)).abs()
-        return envelope_likeness(clean.abs(), mixed * self._mask(mixed)[1].sigmoid())
+        return envelope_likeness(clean.abs(), mixed * self.mask(mixed)[1].sigmoid())
 
     def learn(self, speech: torch.Tensor, noise: torch.Tensor, rng: np.random.Generator) -> None:
         self._lessons.append([spectrogram(sound / sound.std(), FRAME).numpy() for sound in (speech, noise)])
         for _ in range(MASK_STEPS):
-            self._optimiser.zero_grad()
-            mask_loss(self._mask, list(self._lessons), rng).backward()
-            self._optimiser.step()
+            self.optimiser.zero_grad()
+            mask_loss(self.mask, list(self._lessons), rng).backward()
+            self.optimiser.step()
 
 
 def train_dense(speech: Path, work_dir: Path, recogniser: str, minutes: float) -> DenseNet:
@@ -93,7 +94,8 @@ def train_dense(speech: Path, work_dir: Path, recogniser: str, minutes: float) -
         return heard + MASK_WEIGHT * eavesdropper.likeness(stretches[1:], noise)
 
     # The mask grows stronger, so no score could compare an early network with a late one.
-    fit(net, batch_loss, None, work_dir / "dense.pt", minutes=minutes, rate=RATE)
+    opponent = eavesdropper.mask, eavesdropper.optimiser
+    fit(net, batch_loss, None, work_dir / "dense.pt", minutes=minutes, rate=RATE, also_saved=opponent)
     return net
 
 
@@ -115,9 +117,8 @@ def envelope_likeness(clean: torch.Tensor, heard: torch.Tensor) -> torch.Tensor:
     It follows extended STOI (Jensen and Taal, 2016), and so rests on the quirks of no recogniser.
     """
     mels = (torch.fft.rfftfreq(FRAME, 1 / RATE_HZ) / 700).log1p()
-    bands = triangles(mels, torch.linspace(*np.log1p(np.divide(LIKENESS_HZ, 700)), LIKENESS_BANDS + 2))[
-        1:-1
-    ].T
+    centres = torch.linspace(*np.log1p(np.divide(LIKENESS_HZ, 700)), LIKENESS_BANDS + 2)
+    bands = triangles(mels, centres)[1:-1].T
     shapes = []
     for size in (clean, heard):
         power = size.square() @ bands

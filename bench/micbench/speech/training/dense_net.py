@@ -8,6 +8,7 @@ from torch import nn
 
 from micbench.speech.babble.dense import FEATURES, TO_BINS, Phrase
 from micbench.speech.babble.vocoder import POINTS, POINTS_HZ
+from micbench.speech.training.transform import waveform
 
 WIDTH, TERMS = 96, 40
 
@@ -55,16 +56,3 @@ class DenseNet(nn.Module):
         sources = torch.from_numpy(np.stack([phrase.sources for phrase in phrases]))
         samples = waveform(((envelopes @ torch.from_numpy(TO_BINS) / 2).exp() * sources).sum(2))
         return samples / samples.std(1, keepdim=True)
-
-
-def spectrogram(samples: torch.Tensor, frame: int) -> torch.Tensor:
-    """As in `micbench.speech.spectrogram`."""
-    hop = frame // 2
-    padded = nn.functional.pad(samples, (hop, hop + -len(samples) % hop))
-    return torch.fft.rfft(padded.unfold(0, frame, hop) * torch.signal.windows.cosine(frame))
-
-
-def waveform(spectra: torch.Tensor) -> torch.Tensor:
-    hop = spectra.shape[-1] - 1
-    frames = torch.fft.irfft(spectra) * torch.signal.windows.cosine(2 * hop)
-    return (frames[..., :-1, hop:] + frames[..., 1:, :hop]).flatten(-2)

@@ -3,7 +3,7 @@
 import copy
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -65,6 +65,7 @@ def fit(
     minutes: float,
     rate: float,
     weight_decay: float = 0.05,
+    also_saved: Sequence[nn.Module | torch.optim.Optimizer] = (),
 ) -> None:
     """Train until the checkpoint has had `minutes` in all, and leave the best weights in the model.
 
@@ -73,7 +74,7 @@ def fit(
     """
     optimisers = _optimisers(model, rate, weight_decay)
     average = copy.deepcopy(model).eval()
-    parts: list = [model, average, *optimisers]
+    parts: list = [model, average, *optimisers, *also_saved]
     progress: dict = {"step": 0, "spent_s": 0.0, "score": -torch.inf, "best": model.state_dict()}
     if checkpoint.exists():
         progress, states = torch.load(checkpoint, map_location="cpu")

@@ -4,12 +4,12 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from micbench.speech.spectra import BINS, HOP, RATE_HZ, WINDOW
+from micbench.speech.spectra import BINS, RATE_HZ, WINDOW
+from micbench.speech.training.transform import waveform, whole_frames
 
 FINE_BINS = 80  # Below 2 kHz, where harmonics tell talkers apart, each bin is a band.
 BANDS = 128
 PITCHES, LOWEST_PITCH_HZ, HIGHEST_PITCH_HZ = 96, 60, 420
-FEATURES = 6
 LEVEL_MEMORY_FRAMES = 100
 
 
@@ -33,19 +33,14 @@ def _combs() -> torch.Tensor:
     return functional.pad(functional.normalize(combs), (0, BANDS - FINE_BINS))
 
 
-def _window(like: torch.Tensor) -> torch.Tensor:
-    return torch.sin(torch.pi * (torch.arange(2 * HOP, device=like.device) + 0.5) / (2 * HOP))
-
-
 def spectra_of(samples: torch.Tensor) -> torch.Tensor:
     """`spectra.analyse`, on the device that trains."""
-    return torch.view_as_real(torch.fft.rfft(samples.unfold(-1, 2 * HOP, HOP) * _window(samples)))
+    return torch.view_as_real(whole_frames(samples, len(WINDOW)))
 
 
 def samples_of(spectra: torch.Tensor) -> torch.Tensor:
     """The inverse, less a hop at each end."""
-    frames = torch.fft.irfft(torch.view_as_complex(spectra.contiguous())) * _window(spectra)
-    return (frames[..., 1:, :HOP] + frames[..., :-1, HOP:]).flatten(-2)
+    return waveform(torch.view_as_complex(spectra.contiguous()))
 
 
 def _log_level(power: torch.Tensor) -> torch.Tensor:

@@ -60,7 +60,7 @@ class Mixtures:
         return Batch(target * is_present, rest, talkers.profile)
 
     def two_talkers(self, count: int, length: int) -> Batch:
-        """Two speakers in their own voices at 0 dB, dry or in a room, and nothing else. For validation."""
+        """For validation: two speakers at 0 dB, with no change of voice and no noise in the scene."""
         talkers = self._talkers(count, length, disguise=0)
         target, rest = (functional.normalize(part) * length**0.5 for part in (talkers.target, talkers.rest))
         return Batch(target, rest, talkers.profile)

@@ -10,7 +10,7 @@ from micbench.speech.spectra import RATE_HZ
 from micbench.speech.training.dice import Dice
 from micbench.speech.training.hearing import triangles
 
-RESPONSE = RATE_HZ // 2  # Samples. By then the longest tail has fallen by 35 dB.
+RESPONSE = RATE_HZ // 2  # Samples. By then a tail at 500 Hz has fallen by 33 dB or more.
 # Reverberation times at 125 Hz, 500 Hz, 2 kHz and 8 kHz, against the one at 500 Hz.
 T60_S, TILTS = (0.15, 0.9), ((0.8, 1.4), (1, 1), (0.75, 1.1), (0.4, 0.9))
 ECHO_COLOUR_DB = 3

@@ -12,6 +12,7 @@ from micbench.speech.training.fitting import fit
 from micbench.speech.training.hearing import samples_of, spectra_of
 from micbench.speech.training.mixtures import Batch, Mixtures
 from micbench.speech.training.selector_net import PROFILE, SelectorNet
+from micbench.speech.training.voices import check_begun_with
 
 SCENE_S, LONG_SHARE = 2.5, 0.12  # Scenes of twice the length keep the memory sound in long use.
 CHECK_BATCHES = 12
@@ -49,6 +50,10 @@ def train_selector(
     start: Path | None = None,
 ) -> SelectorNet:
     """Train a selector on `batch` scenes a step, from nothing or from the ONNX file `start`."""
+    # The blend needs the weights that it started from, and the held-out scores need the same scenes.
+    check_begun_with(
+        work_dir / "selector.options", f"{bool(start)} {batch}", "with another --from-shipped or --batch"
+    )
     model = (load_selector(start) if start else SelectorNet()).to(mixtures.device).train()
     length = round(SCENE_S * RATE_HZ)
     checks = [held_out.two_talkers(batch, length) for _ in range(CHECK_BATCHES)]

@@ -13,6 +13,7 @@ from micbench.speech.training.hearing import samples_of, spectra_of
 from micbench.speech.training.rooms import COLOUR_KNOTS, colour
 
 OVERSAMPLING, TAPS = 4, 32  # Between samples this close together, a straight line is close enough.
+SAMPLES_AT_ONCE = 2**18
 SPEEDS, FORMANT_SHIFTS, COLOUR_NEPERS = (0.8, 1.25), (0.9, 1.11), 0.3
 CEPSTRA = 28  # Fewer than the samples in the shortest pitch period, so they hold the formants alone.
 MOST_SHIFT_NEPERS = 2
@@ -27,8 +28,9 @@ class Tapes:
         parts = []
         for sound in sounds:
             samples = torch.from_numpy(sound).to(device).float()
-            windows = functional.pad(samples / samples.std(), (TAPS // 2, TAPS // 2 - 1)).unfold(0, TAPS, 1)
-            parts.append((windows @ taps.T).half().flatten())
+            samples = samples / (samples.std(correction=0) + 1e-9)
+            windows = functional.pad(samples, (TAPS // 2, TAPS // 2 - 1)).unfold(0, TAPS, 1)
+            parts += [(some @ taps.T).half().flatten() for some in windows.split(SAMPLES_AT_ONCE)]
         self._samples = torch.cat(parts)
         self.lengths = torch.tensor([len(sound) for sound in sounds], device=device)
         self._starts = OVERSAMPLING * (self.lengths.cumsum(0) - self.lengths)

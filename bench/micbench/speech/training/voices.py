@@ -70,11 +70,18 @@ def load_voices(
 def _check_same_speech(paths: list[Path], work_dir: Path) -> None:
     """Other speech would move the speakers set aside, and not match the folder's caches and checkpoints."""
     digest = hashlib.sha256(repr([(path.name, path.lstat().st_size) for path in paths]).encode()).hexdigest()
-    if not (record := work_dir / "speech.sha256").exists():
-        work_dir.mkdir(parents=True, exist_ok=True)
-        record.write_text(digest)
-    elif record.read_text() != digest:
-        raise InputError(f"{work_dir} was begun on other speech. Name that to resume, or choose a new --out")
+    check_begun_with(work_dir / "speech.sha256", digest, "on other speech")
+
+
+def check_begun_with(record: Path, value: str, otherwise: str) -> None:
+    """Keep the `value` in a new work folder, and refuse to resume with another."""
+    if not record.exists():
+        record.parent.mkdir(parents=True, exist_ok=True)
+        record.write_text(value)
+    elif record.read_text() != value:
+        raise InputError(
+            f"{record.parent} was begun {otherwise}. Give the same again to resume, or choose a new --out"
+        )
 
 
 def _voices_of(speaker: str, paths: list[Path], speeds: Sequence[float], cache_dir: Path) -> list[Voice]:

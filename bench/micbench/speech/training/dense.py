@@ -117,7 +117,8 @@ def envelope_likeness(clean: torch.Tensor, heard: torch.Tensor) -> torch.Tensor:
     It follows extended STOI (Jensen and Taal, 2016), and so rests on the quirks of no recogniser.
     """
     mels = (torch.fft.rfftfreq(FRAME, 1 / RATE_HZ) / 700).log1p()
-    centres = torch.linspace(*np.log1p(np.divide(LIKENESS_HZ, 700)), LIKENESS_BANDS + 2)
+    low, high = np.log1p(np.divide(LIKENESS_HZ, 700))
+    centres = torch.linspace(low, high, LIKENESS_BANDS + 2)
     bands = triangles(mels, centres)[1:-1].T
     shapes = []
     for size in (clean, heard):

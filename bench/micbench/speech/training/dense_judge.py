@@ -78,7 +78,9 @@ def _train_speller(encoded: Sequence[torch.Tensor], texts: Sequence[str]) -> nn.
         spelt = torch.tensor([LETTERS.index(letter) for letter in texts[at] if letter in LETTERS[1:]])
         logs = speller(encoded[at].T).T.log_softmax(1)
         optimiser.zero_grad()
-        functional.ctc_loss(logs, spelt, (len(logs),), (len(spelt),), zero_infinity=True).backward()
+        functional.ctc_loss(
+            logs, spelt, torch.tensor(len(logs)), torch.tensor(len(spelt)), zero_infinity=True
+        ).backward()
         optimiser.step()
         schedule.step()
     return speller.requires_grad_(False)

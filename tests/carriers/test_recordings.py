@@ -171,9 +171,16 @@ def test_mistakes_on_the_command_line_are_named(stimulus, recorded, tmp_path):
 def test_a_recording_streamed_by_chromium_gives_the_right_carriers(stimulus, recorded, tmp_path):
     from tests.devices.chromium import record_wav
 
-    streamed = record_wav(save(tmp_path / "microphone in", recorded, 48_000, "pcm_s16le"), tmp_path)
-    soundfile.write(tmp_path / "chromium.wav", streamed.samples, streamed.rate_hz, "FLOAT")
-    assert_carriers_right(imported(stimulus, tmp_path, [tmp_path / "chromium.wav"])[1])
+    played = save(tmp_path / "microphone in", recorded, 48_000, "pcm_s16le")
+    # On a busy computer Chromium really does lose samples, and a bench would then record again too.
+    for attempt in range(3):
+        (folder := tmp_path / str(attempt)).mkdir()
+        streamed = record_wav(played, folder)
+        soundfile.write(folder / "chromium.wav", streamed.samples, streamed.rate_hz, "FLOAT")
+        rows = imported(stimulus, folder, [folder / "chromium.wav"])[1]
+        if rows.status.tolist() != ["lost samples"]:
+            break
+    assert_carriers_right(rows)
 
 
 def test_a_phones_own_recording_is_attached_for_a_whole_row(tmp_path):

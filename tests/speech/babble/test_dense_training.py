@@ -46,11 +46,11 @@ def test_the_exported_network_sounds_as_it_did_in_training(torch, converted, tmp
 
 @pytest.mark.parametrize("noise_hz", [100, 2_000])
 def test_training_follows_the_fair_rule(torch, noise_hz):
-    from micbench.speech.training.dense import fair_gain_of
+    from micbench.speech.training import dense
 
     speech = SPEAKER.utterances[-1].audio
     noise = Audio(np.sin(2 * np.pi * noise_hz / RATE_HZ * np.arange(len(speech.samples))), RATE_HZ)
-    gain = fair_gain_of(*(torch.tensor(audio.samples).float() for audio in (noise, speech)))
+    gain = dense.fair_gain(*(torch.tensor(audio.samples).float() for audio in (speech, noise)))
     assert gain.item() == pytest.approx(fair_gain(speech, noise), rel=1e-3)
 
 

@@ -18,7 +18,7 @@ BABBLE_RMS = 0.05
 MAX_S = 4 * 3600
 MAX_TRACKS = 128
 TRACKS = {"generic": 20, "mybabble": 8, "dense": dense.TRACKS}
-"""How many each kind has, unless told."""
+"""How many each kind has, unless told. Even, so that two speakers get equal shares."""
 KINDS = tuple(TRACKS)
 DEFAULT_KIND = "dense"
 
@@ -81,8 +81,7 @@ class Babbler:
                 dense.DenseVoice(voice) if kind == "dense" else partial(_converted_phrase, voice)
                 for voice in voices
             ]
-            count = tracks or TRACKS[kind] + TRACKS[kind] % len(talkers)  # Two speakers get equal shares.
-            self._tracks = [talkers[at % len(talkers)] for at in range(count)]
+            self._tracks = [talkers[at % len(talkers)] for at in range(tracks or TRACKS[kind])]
 
     def make(self, seconds: float, seed: int | None = None) -> Audio:
         """At 16 kHz and BABBLE_RMS. With no seed, the operating system's randomness decides."""

@@ -42,18 +42,15 @@ class MaskAttacker(nn.Module):
 
 
 def train_mask_attacker(
-    lessons: Sequence[tuple[Audio, Audio]],
-    steps: int = 1500,
-    seed: int = 0,
-    start: MaskAttacker | None = None,
+    lessons: Sequence[tuple[Audio, Audio]], steps: int = 1500, seed: int = 0
 ) -> MaskAttacker:
-    """A lesson is clean speech and the noise that would hide it. An attacker given as `start` learns on."""
+    """A lesson is clean speech and the noise that would hide it."""
     if not lessons or min(audio.duration_s for lesson in lessons for audio in lesson) < 5:
         raise InputError("The mask attacker needs at least 5 s of speech and of noise")
     spectra = [[spectra_of(audio.scaled(1 / audio.rms)) for audio in lesson] for lesson in lessons]
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    attacker = start or MaskAttacker()
+    attacker = MaskAttacker()
     optimiser = torch.optim.AdamW(attacker.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, steps, pct_start=0.1)
     for _ in range(steps):

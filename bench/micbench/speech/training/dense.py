@@ -60,7 +60,7 @@ class _Eavesdropper:
     def likeness(self, speech: torch.Tensor, noise: torch.Tensor) -> torch.Tensor:
         """Of what it wins back, for stretches (count, samples) of speech that are each put in the noise."""
         clean = spectrogram(speech, FRAME)
-        gains = torch.stack([fair_gain_of(noise, stretch) for stretch in speech])
+        gains = torch.stack([fair_gain(stretch, noise) for stretch in speech])
         mixed = (clean + gains[:, None, None] * spectrogram(noise, FRAME)).abs()
         return envelope_likeness(clean.abs(), mixed * self.mask(mixed)[1].sigmoid())
 
@@ -103,7 +103,7 @@ def export_dense(net: DenseNet, path: Path) -> None:
     export(net, {"features": torch.zeros(1, 50, FEATURES)}, ["envelopes"], path)
 
 
-def fair_gain_of(noise: torch.Tensor, speech: torch.Tensor) -> torch.Tensor:
+def fair_gain(speech: torch.Tensor, noise: torch.Tensor) -> torch.Tensor:
     """`masks.fair_gain`, in a form that gradients pass through."""
     size = fft.next_fast_len(len(speech), real=True)
     weights = torch.from_numpy(a_weighting(fft.rfftfreq(size, 1 / RATE_HZ))).float()
@@ -157,7 +157,7 @@ def _babble_over(sentence: _Sentence, net: DenseNet, rng: np.random.Generator) -
 
 def _plain_mix(speech: torch.Tensor, noise: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
     """Half the time, it has lost its treble."""
-    mixed = speech + noise * fair_gain_of(noise, speech) * 10 ** (-rng.uniform(*PLAIN_SNR_DB) / 20)
+    mixed = speech + noise * fair_gain(speech, noise) * 10 ** (-rng.uniform(*PLAIN_SNR_DB) / 20)
     if rng.random() < 0.5:
         return mixed
     passed = ((rng.uniform(*CUTOFF_HZ) - torch.fft.rfftfreq(FRAME, 1 / RATE_HZ)) / 100).sigmoid()
